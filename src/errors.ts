@@ -8,6 +8,9 @@ export class OperatorError extends Error {
   override readonly name = 'OperatorError'
 }
 
+/** The database is down, restarting or out of space: try again later. A write under way may or may not be applied. */
+export class DatabaseLost extends OperatorError {}
+
 /** The code of a system error, such as ENOENT, or the SQLSTATE of a database error. */
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined

@@ -16,7 +16,7 @@ Examples:
   lupa add --file lupa-capsules.txt`
 
 const CHUNK = 5000
-const MOST_LINES_REPORTED = 1000
+const MAX_LINES_REPORTED = 1000
 
 export function register(program: Command): void {
   program
@@ -36,14 +36,14 @@ async function add({ settings, database }: Context, words: string[], options: { 
   ])
   const urls = words.filter((word) => word !== '-').map(urlArgument)
   if (urls.length + files.size === 0) throw new UsageError('name a URL, or a list with --file.')
-  const { addSeeds } = await import('../crawl/seeds.ts')
+  const { addSeeds } = await import('../census/seeds.ts')
   const totals = { added: 0, known: 0, capped: 0, unusable: 0 }
   async function flush() {
     const seeding = await addSeeds(await database(), settings, urls.splice(0))
     for (const key of ['added', 'known', 'capped'] as const) totals[key] += seeding[key]
   }
   for (const file of files) {
-    for await (const url of urlsIn(file, () => ++totals.unusable <= MOST_LINES_REPORTED)) {
+    for await (const url of urlsIn(file, () => ++totals.unusable <= MAX_LINES_REPORTED)) {
       if (urls.push(url) >= CHUNK) await flush()
     }
   }
@@ -57,7 +57,7 @@ async function add({ settings, database }: Context, words: string[], options: { 
 
 /** `noteUnusable` says whether the line is still to be reported. */
 async function* urlsIn(file: string, noteUnusable: () => boolean): AsyncIterable<GeminiUrl> {
-  const { readSeedList } = await import('../crawl/seed-list.ts')
+  const { readSeedList } = await import('../census/seed-list.ts')
   const name = file === '-' ? 'standard input' : file
   try {
     for await (const { line, text, url } of readSeedList(file === '-' ? process.stdin : createReadStream(file))) {

@@ -42,13 +42,13 @@ async function crawl(context: Context, words: string[], options: RoundOptions): 
   const { log, signal, interactive } = context
   const settings = { ...context.settings, crawl: { ...context.settings.crawl, ...options } }
   const urls = words.map(urlArgument)
-  const [db, { Crawler }, { runRound }, { addSeeds, withConfiguredSeeds }, { knowsAnyUrl }, { helpWithJobs }] =
+  const [db, { startCrawler }, { runRound }, { addSeeds, withConfiguredSeeds }, { knowsAnyUrl }, { helpWithJobs }] =
     await Promise.all([
       context.database(),
-      import('../crawl/crawler.ts'),
-      import('../crawl/round.ts'),
-      import('../crawl/seeds.ts'),
-      import('../db/frontier.ts'),
+      import('../census/rejudge.ts'),
+      import('../census/round.ts'),
+      import('../census/seeds.ts'),
+      import('../db/census/frontier.ts'),
       import('../jobs/service.ts'),
     ])
   await addSeeds(db, settings, withConfiguredSeeds(settings, urls))
@@ -56,7 +56,7 @@ async function crawl(context: Context, words: string[], options: RoundOptions): 
     throw new UsageError('no URL is known yet. Name a seed, as in "lupa crawl gemini://capsule.example/".')
   }
 
-  const crawler = await Crawler.start({ db, settings, log, command: 'crawl' })
+  const crawler = await startCrawler({ db, settings, log, command: 'crawl' })
   const roundOver = new AbortController()
   const helping = helpWithJobs({ crawler, db, settings, log, signal: roundOver.signal }).catch((error) =>
     log.error({ err: error }, 'jobs have stopped'),

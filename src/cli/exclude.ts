@@ -32,7 +32,7 @@ export function register(program: Command): void {
 }
 
 async function prefixArgument(word: string) {
-  const { parsePrefix } = await import('../crawl/exclusions.ts')
+  const { parsePrefix } = await import('../crawl/scope/exclusions.ts')
   const prefix = parsePrefix(word)
   if (prefix) return prefix
   throw new UsageError(`${JSON.stringify(excerpt(word))} is no host, domain or Gemini URL.`)
@@ -40,7 +40,7 @@ async function prefixArgument(word: string) {
 
 async function exclude({ settings, database }: Context, word: string | undefined, { reason }: { reason?: string }) {
   if (word === undefined) {
-    const { listExclusions } = await import('../db/exclusions.ts')
+    const { listExclusions } = await import('../db/crawl/exclusions.ts')
     for (const row of await listExclusions(await database())) {
       console.log(`${row.prefix}\t${dateOf(row.createdAt)}\t${row.reason}`)
     }
@@ -49,7 +49,7 @@ async function exclude({ settings, database }: Context, word: string | undefined
   const prefix = await prefixArgument(word)
   if (reason === undefined)
     throw new UsageError('say why with --reason, so that the exclusion can be understood later.')
-  const keepOut = await import('../crawl/keep-out.ts')
+  const keepOut = await import('../census/exclude.ts')
   await keepOut.exclude(await database(), settings, prefix, reason.replace(/\p{Cc}+/gu, ' '))
   console.log(
     `excluded ${prefix.isHost ? `${prefix.text} and its subdomains` : `every URL that begins with ${prefix.text}`}`,
@@ -58,7 +58,7 @@ async function exclude({ settings, database }: Context, word: string | undefined
 
 async function include({ settings, database }: Context, word: string) {
   const prefix = await prefixArgument(word)
-  const keepOut = await import('../crawl/keep-out.ts')
+  const keepOut = await import('../census/exclude.ts')
   const { existed, coveredBy } = await keepOut.include(await database(), settings, prefix)
   if (!existed && coveredBy)
     throw new OperatorError(`${prefix.text} is excluded as a part of ${coveredBy}. Include that instead.`)

@@ -3,7 +3,7 @@ import { UsageError } from '../errors.ts'
 import { isDate } from '../time.ts'
 import { action } from './action.ts'
 
-const LONGEST_ENTRY = 10_000
+const MAX_ENTRY_CHARS = 10_000
 
 const EXAMPLES = `
 Examples:
@@ -19,8 +19,8 @@ function dateOption(word: string): string {
 function entryOf(words: readonly string[]): string {
   const text = words.join(' ').replaceAll(/\r\n?/g, '\n').trim()
   if (text === '') throw new UsageError('the entry is empty. Give its text in quotes.')
-  if ([...text].length > LONGEST_ENTRY) {
-    throw new UsageError(`the entry has more than ${LONGEST_ENTRY} characters. Split it into several.`)
+  if ([...text].length > MAX_ENTRY_CHARS) {
+    throw new UsageError(`the entry has more than ${MAX_ENTRY_CHARS} characters. Split it into several.`)
   }
   return text
 }
@@ -33,7 +33,7 @@ export function register(program: Command): void {
       "Publish an entry of the operator's in /logbook.gmi and /atom.xml. It is plain text, and its first line is " +
         'its title. The names of capsules that have opted out are withheld when it is shown.',
     )
-    .argument('<text...>', `the entry, of at most ${LONGEST_ENTRY} characters`)
+    .argument('<text...>', `the entry, of at most ${MAX_ENTRY_CHARS} characters`)
     .option('--date <YYYY-MM-DD>', 'its date, for carrying over an old logbook (default: today, in UTC)', dateOption)
     .addHelpText('after', EXAMPLES)
     .action(

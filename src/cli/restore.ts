@@ -16,7 +16,7 @@ export function register(program: Command): void {
     )
     .action(
       action(async ({ settings, database, signal }, file: string) => {
-        const { lockService } = await import('../db/service-lock.ts')
+        const { lockService } = await import('../db/connection/service-lock.ts')
         const { restore } = await import('../db/backup/restore.ts')
         const lock = await lockService(settings)
         try {

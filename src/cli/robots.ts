@@ -19,9 +19,9 @@ export function register(program: Command): void {
 
 async function robots({ settings, log, database, signal }: Context, words: string[]): Promise<number> {
   const urls = words.map(urlArgument)
-  const { Crawler } = await import('../crawl/crawler.ts')
-  const { refreshRules } = await import('../crawl/refresh.ts')
-  const crawler = await Crawler.start({ db: await database(), settings, log, command: 'robots' })
+  const { startCrawler } = await import('../census/rejudge.ts')
+  const { refreshRules } = await import('../census/robots-refresh.ts')
+  const crawler = await startCrawler({ db: await database(), settings, log, command: 'robots' })
   const { ending, reports } = await refreshRules(crawler, urls.length > 0 ? urls : null, signal).finally(() =>
     crawler.stop(),
   )

@@ -1,4 +1,4 @@
-import type { RoundProgress, RoundSummary } from '../crawl/round.ts'
+import type { RoundProgress, RoundSummary } from '../census/round.ts'
 import { formatNumber } from '../format.ts'
 import { CLEAR_LINE, type Log } from '../log.ts'
 

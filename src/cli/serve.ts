@@ -22,7 +22,7 @@ export function register(program: Command): void {
 async function serve({ settings, log, database, signal }: Context, words: string[]): Promise<void> {
   const seeds = words.map(urlArgument)
   const { startService } = await import('../service/service.ts')
-  const { knowsAnyUrl } = await import('../db/frontier.ts')
+  const { knowsAnyUrl } = await import('../db/census/frontier.ts')
   const db = await database()
   if (signal.aborted) return
   const service = await startService({ db, settings, log, seeds })

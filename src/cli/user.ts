@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import { wholeNumber } from '../config/values.ts'
 import { listUsers, usageOf } from '../db/jobs/users.ts'
-import { MOST_PAGES } from '../jobs/limits.ts'
+import { MAX_PAGES } from '../jobs/limits.ts'
 import { DEFAULT_QUOTAS } from '../jobs/quotas.ts'
 import { admitUser, type Grants, removeUser } from '../jobs/users.ts'
 import { action, type Context, parsedBy } from './action.ts'
@@ -26,7 +26,7 @@ export function register(program: Command): void {
     .argument('<name>', 'your name for them')
     .argument('[fingerprint]', 'the SHA-256 of their certificate, which /jobs/ shows them')
     .option('--max-jobs <count>', `jobs that they may keep (default: ${maxJobs})`, parsedBy(wholeNumber(0)))
-    .option('--max-pages <count>', `pages for a run (default: ${maxPages})`, parsedBy(wholeNumber(1, MOST_PAGES)))
+    .option('--max-pages <count>', `pages for a run (default: ${maxPages})`, parsedBy(wholeNumber(1, MAX_PAGES)))
     .option('--max-bytes <count>', `bytes stored (default: ${maxBytes})`, parsedBy(wholeNumber(1, 10 ** 15)))
     .option('--follow-queries', 'let their jobs fetch URLs with a query')
     .option('--no-follow-queries', 'take that back')

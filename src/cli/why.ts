@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import type { Explanation } from '../crawl/explain.ts'
+import type { Explanation } from '../census/explain.ts'
 import { action } from './action.ts'
 import { printJson, printLines } from './print.ts'
 import { urlArgument } from './urls.ts'
@@ -17,7 +17,7 @@ export function register(program: Command): void {
     .action(
       action(async ({ settings, database }, word: string, options: { json?: boolean }) => {
         const url = urlArgument(word)
-        const { explain } = await import('../crawl/explain.ts')
+        const { explain } = await import('../census/explain.ts')
         const explanation = await explain(await database(), settings, url, 'operator')
         if (options.json) printJson(explanation)
         else printLines(describe(explanation))

@@ -1,8 +1,8 @@
 import { closeSync, openSync, readSync } from 'node:fs'
 import { asFileFault, UsageError } from '../errors.ts'
 
-export const MOST_BYTES = 4 * 1024 * 1024
-export const MOST_NESTING = 16
+export const MAX_BYTES = 4 * 1024 * 1024
+export const MAX_NESTING = 16
 
 export interface Directive {
   readonly name: string
@@ -18,7 +18,7 @@ export function mistakeAt(file: string, line: number, message: string): UsageErr
 
 /** Reads just past the size limit, so that `parseScfg` refuses a huge or endless file at once. */
 export function readScfgFile(file: string): string {
-  const bytes = Buffer.allocUnsafe(MOST_BYTES + 1)
+  const bytes = Buffer.allocUnsafe(MAX_BYTES + 1)
   let length = 0
   let descriptor: number | undefined
   try {
@@ -36,8 +36,8 @@ export function readScfgFile(file: string): string {
 
 /** `file` only names the text in messages. */
 export function parseScfg(text: string, file: string): Directive[] {
-  if (Buffer.byteLength(text) > MOST_BYTES) {
-    throw new UsageError(`${file}: the file is over the limit of ${MOST_BYTES / 1024 / 1024} MiB`)
+  if (Buffer.byteLength(text) > MAX_BYTES) {
+    throw new UsageError(`${file}: the file is over the limit of ${MAX_BYTES / 1024 / 1024} MiB`)
   }
   const top: Directive[] = []
   const open: (Directive & { children: Directive[] })[] = []
@@ -58,7 +58,7 @@ export function parseScfg(text: string, file: string): Directive[] {
     if (opensBlock) {
       const block = { name, params, children: [], line }
       siblings.push(block)
-      if (open.push(block) > MOST_NESTING) throw refuse(`blocks nest deeper than the limit of ${MOST_NESTING}`)
+      if (open.push(block) > MAX_NESTING) throw refuse(`blocks nest deeper than the limit of ${MAX_NESTING}`)
     } else {
       siblings.push({ name, params, children: null, line })
     }

@@ -47,10 +47,10 @@ export function amount(unit: string, least: number, most: number): Value<number>
 }
 
 /** A longer time would overflow a timer. */
-const MOST_SECONDS = 2_000_000
+const MAX_SECONDS = 2_000_000
 
-export const seconds = amount('seconds', 0, MOST_SECONDS)
-export const positiveSeconds = amount('seconds', 0.001, MOST_SECONDS)
+export const seconds = amount('seconds', 0, MAX_SECONDS)
+export const positiveSeconds = amount('seconds', 0.001, MAX_SECONDS)
 export const days = amount('days', 0, 36_500)
 export const rate = amount('requests a second', 0.00001, 1_000_000_000)
 

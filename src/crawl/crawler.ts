@@ -1,28 +1,29 @@
+import { systemClock } from '../clock.ts'
 import type { Settings } from '../config/settings.ts'
-import { isDatabaseLost } from '../db/errors.ts'
+import { noteDistress } from '../db/crawl/rate-slots.ts'
 import type { Database } from '../db/queryable.ts'
-import { noteDistress } from '../db/rate-slots.ts'
+import { DatabaseLost } from '../errors.ts'
 import type { Log } from '../log.ts'
-import { Gate } from '../politeness/gate.ts'
+import { RateLimiter } from '../politeness/rate-limiter.ts'
 import { CALM_AFTER_DISTRESS } from '../politeness/slots.ts'
-import { slotBooker } from './booking.ts'
-import { clock } from './clock.ts'
-import { Lines } from './lines.ts'
-import { Lookout } from './lookout.ts'
+import { Fetcher } from './fetch/fetcher.ts'
+import { NameResolver } from './fetch/resolver.ts'
+import { slotBooker } from './fetch/slot-booking.ts'
 import type { Pipeline } from './pipeline.ts'
-import { Presence } from './presence.ts'
-import { Recorder } from './recorder.ts'
-import { Requester } from './requester.ts'
-import { NameResolver } from './resolver.ts'
-import { Run, type RunEnding, type RunOptions } from './run.ts'
-import type { Task, Workload } from './workload.ts'
+import { Heartbeat } from './schedule/heartbeat.ts'
+import { LeaseManager } from './schedule/lease-manager.ts'
+import { OutageDetector } from './schedule/outage-detector.ts'
+import { Run, type RunEnding, type RunOptions } from './schedule/scheduler.ts'
+import { ResultWriter } from './store/result-writer.ts'
+import type { OnNewRules, Task, Workload } from './workload.ts'
 
-interface CrawlerOptions {
+export interface CrawlerOptions {
   readonly db: Database
   readonly settings: Settings
   readonly log: Log
   /** What `lupa status` calls this process. */
   readonly command: string
+  readonly onNewRules: OnNewRules
 }
 
 /** One process's crawler. Any number of workloads run through it at once, under one set of limits. */
@@ -37,31 +38,31 @@ export class Crawler {
   static async start(options: CrawlerOptions): Promise<Crawler> {
     const { db, settings, log, command } = options
     const resolver = await NameResolver.create(settings.crawl.resolver, settings.crawl.timeout)
-    return new Crawler(options, resolver, await Presence.register(db, log, command))
+    return new Crawler(options, resolver, await Heartbeat.register(db, log, command))
   }
 
-  private constructor({ db, settings, log }: CrawlerOptions, resolver: NameResolver, presence: Presence) {
+  private constructor({ db, settings, log, onNewRules }: CrawlerOptions, resolver: NameResolver, presence: Heartbeat) {
     this.db = db
     this.settings = settings
     this.log = log
     this.#resolver = resolver
     const report = (error: unknown) => {
-      if (isDatabaseLost(error)) presence.noteLoss(error)
+      if (error instanceof DatabaseLost) presence.noteLoss(error)
       else log.error({ err: error }, 'the shared rate limits could not be updated')
       return null
     }
     const { concurrency, sleep } = settings.crawl
     const book = slotBooker(db)
-    const recorder = new Recorder(db, settings, presence, () => gate.review())
-    const gate: Gate = new Gate({
-      clock,
+    const recorder = new ResultWriter(db, onNewRules, presence, () => gate.review())
+    const gate: RateLimiter = new RateLimiter({
+      clock: systemClock,
       connections: sleep === null ? concurrency : 1,
       rest: () => (sleep === null ? 0 : Math.random() * sleep * 1000),
       isOpen: () => presence.isTrusted && !recorder.isCongested,
       book: (wishes) => book(wishes).catch(report),
     })
-    const lookout = new Lookout(db, log)
-    const requester = new Requester({
+    const lookout = new OutageDetector(db, log)
+    const requester = new Fetcher({
       settings,
       log,
       gate,
@@ -71,7 +72,7 @@ export class Crawler {
         if (ceiling > rate) noteDistress(db, key, CALM_AFTER_DISTRESS).catch(report)
       },
     })
-    const lines = new Lines(db, settings, recorder, presence.id)
+    const lines = new LeaseManager(db, settings, recorder, presence.id)
     this.#pipeline = { db, settings, log, presence, lines, gate, lookout, requester, recorder }
     presence.startBeating({
       activity: () => ({ requests: requester.requests, offline: lookout.isOffline }),
@@ -93,7 +94,7 @@ export class Crawler {
 
   /** Has every running workload look for work now. */
   wake(): void {
-    for (const { bell } of this.#runs.keys()) bell.ring()
+    for (const { bell } of this.#runs.keys()) bell.wake()
   }
 
   /** Logs a lost database once for the whole process, and throws any other error on. */

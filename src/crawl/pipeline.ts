@@ -1,22 +1,22 @@
 import type { Settings } from '../config/settings.ts'
 import type { Database } from '../db/queryable.ts'
 import type { Log } from '../log.ts'
-import type { Gate } from '../politeness/gate.ts'
-import type { Lines } from './lines.ts'
-import type { Lookout } from './lookout.ts'
-import type { Presence } from './presence.ts'
-import type { Recorder } from './recorder.ts'
-import type { Requester } from './requester.ts'
+import type { RateLimiter } from '../politeness/rate-limiter.ts'
+import type { Fetcher } from './fetch/fetcher.ts'
+import type { Heartbeat } from './schedule/heartbeat.ts'
+import type { LeaseManager } from './schedule/lease-manager.ts'
+import type { OutageDetector } from './schedule/outage-detector.ts'
+import type { ResultWriter } from './store/result-writer.ts'
 
 /** The stages that all of a process's workloads share. */
 export interface Pipeline {
   readonly db: Database
   readonly settings: Settings
   readonly log: Log
-  readonly presence: Presence
-  readonly lines: Lines
-  readonly gate: Gate
-  readonly lookout: Lookout
-  readonly requester: Requester
-  readonly recorder: Recorder
+  readonly presence: Heartbeat
+  readonly lines: LeaseManager
+  readonly gate: RateLimiter
+  readonly lookout: OutageDetector
+  readonly requester: Fetcher
+  readonly recorder: ResultWriter
 }

@@ -1,10 +1,9 @@
-import type { Demand } from '../db/leases.ts'
+import type { CandidateQuery } from '../db/crawl/leases.ts'
 import type { Queryable } from '../db/queryable.ts'
-import type { Answer, FailureReason } from '../gemini/client.ts'
+import type { Answer } from '../gemini/client/fetch.ts'
 import type { Header } from '../gemini/header.ts'
 import type { GeminiUrl } from '../gemini/url.ts'
-
-export type SkipReason = 'robots' | 'query' | 'excluded' | 'private-address' | 'redirect-limit' | 'trap'
+import type { FailureReason, SkipReason } from '../reasons.ts'
 
 export interface Task {
   readonly url: GeminiUrl
@@ -27,7 +26,7 @@ export type Outcome =
   | { readonly kind: 'postponed' }
 
 /** A leased capsule, and how many tasks fit into its turn. */
-export interface Share {
+export interface TurnQuota {
   readonly capsuleId: number
   readonly capsule: string
   readonly most: number
@@ -48,14 +47,14 @@ export interface Workload<T extends Task, Result> {
   /** Whether what its requests reveal (answers, address, certificate) goes into the census. */
   readonly observes: boolean
   /** The capsules that have work now, or null when it wants no further turn. */
-  demand(): Demand | null
+  demand(): CandidateQuery | null
   /** The tasks of each capsule's turn. A turn may end before all are done; the others must then be offered again. */
-  load(db: Queryable, shares: readonly Share[]): Promise<Map<number, T[]>>
+  load(db: Queryable, shares: readonly TurnQuota[]): Promise<Map<number, T[]>>
   /** Whether a loaded task is no longer wanted, as when its job is cancelled. That ends the turn. */
   isWithdrawn?(task: T): boolean
   keepsBody(task: T, header: Header): boolean
   /** Reduces an outcome to what will be stored. The turn waits for it, but holds no connection meanwhile. */
-  digest(task: T, outcome: Outcome): Result | Promise<Result>
+  toResult(task: T, outcome: Outcome): Result | Promise<Result>
   /** For how many ordinary results this one counts while it waits to be stored; at least 1. */
   weigh?(result: Result): number
   /** Called once for each loaded task that its turn did not come to. */
@@ -67,3 +66,13 @@ export interface Workload<T extends Task, Result> {
 }
 
 export type AnyWorkload = Workload<Task, unknown>
+
+/** The URLs of one capsule that begin with `prefix`. */
+export interface Area {
+  readonly id: number
+  readonly name: string
+  readonly prefix: string
+}
+
+/** Told where robots.txt has changed, in the transaction that stores it, whichever workload had the file read. */
+export type OnNewRules = (tx: Queryable, areas: readonly Area[]) => Promise<void>

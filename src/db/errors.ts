@@ -1,12 +1,4 @@
-import { codeOf, messageOf, OperatorError } from '../errors.ts'
-
-/** The database could not be reached, or failed in a way that time or the operator will mend. */
-export class DatabaseLost extends OperatorError {}
-
-/** Down, restarting or out of space: try again later. A write that was under way may or may not have been applied. */
-export function isDatabaseLost(error: unknown): boolean {
-  return error instanceof DatabaseLost
-}
+import { codeOf, DatabaseLost, messageOf } from '../errors.ts'
 
 /** Whether the transaction lost a race with another, and would succeed if run again. */
 export function isConflict(error: unknown): boolean {

@@ -1,11 +1,11 @@
 import type { Settings } from '../config/settings.ts'
 import { OperatorError } from '../errors.ts'
 import type { Log } from '../log.ts'
+import { Pool } from './connection/pool.ts'
+import { serverSource } from './connection/server.ts'
 import { embeddedSource } from './embedded/source.ts'
 import { FORMAT, migrate, storedFormat } from './migrations.ts'
-import { Pool } from './pool.ts'
 import { type Database, type Queryable, queryOne } from './queryable.ts'
-import { serverSource } from './server.ts'
 
 export type Whereabouts = Pick<Settings, 'database' | 'dataDir'>
 

@@ -16,3 +16,9 @@ export async function queryOne<Row>(db: Queryable, sql: string, values?: readonl
   if (row === undefined) throw new Error(`no row from: ${sql}`)
   return row
 }
+
+/** One page of a query's rows. */
+export interface Slice {
+  readonly limit: number
+  readonly offset: number
+}

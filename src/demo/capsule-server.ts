@@ -2,8 +2,8 @@
 import { once } from 'node:events'
 import type { AddressInfo, Socket } from 'node:net'
 import { createSecureContext, createServer, type SecureContextOptions, type TLSSocket } from 'node:tls'
-import type { Credentials } from '../gemini/own-certificate.ts'
-import { type GeminiUrl, LONGEST_URL, parseUrl } from '../gemini/url.ts'
+import type { Credentials } from '../gemini/server/own-certificate.ts'
+import { type GeminiUrl, MAX_URL_BYTES, parseUrl } from '../gemini/url.ts'
 
 /** A whole response with its header, or a function that takes over the connection. Strings are sent as UTF-8. */
 export type RawResponse = string | Uint8Array | ((socket: TLSSocket) => void)
@@ -65,7 +65,7 @@ function readRequest(socket: TLSSocket, onRequest: (line: string) => void): void
   socket.on('data', function onData(chunk: Buffer) {
     received += chunk.toString('latin1')
     const end = received.indexOf('\r\n')
-    if (end < 0 && received.length <= LONGEST_URL + 1) return
+    if (end < 0 && received.length <= MAX_URL_BYTES + 1) return
     socket.off('data', onData)
     onRequest(end < 0 ? '' : received.slice(0, end))
   })

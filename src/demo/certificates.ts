@@ -1,6 +1,6 @@
 import { generate } from 'selfsigned'
 import { addressOf } from '../gemini/host.ts'
-import type { Credentials } from '../gemini/own-certificate.ts'
+import type { Credentials } from '../gemini/server/own-certificate.ts'
 import { DAY_MS } from '../time.ts'
 
 /** By default a certificate is self-signed, current, for the capsule's host and on P-256. */

@@ -2,9 +2,9 @@ import { once } from 'node:events'
 import { mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { Crawler } from '../crawl/crawler.ts'
-import { type RoundProgress, type RoundSummary, runRound } from '../crawl/round.ts'
-import { addSeeds, withConfiguredSeeds } from '../crawl/seeds.ts'
+import { startCrawler } from '../census/rejudge.ts'
+import { type RoundProgress, type RoundSummary, runRound } from '../census/round.ts'
+import { addSeeds, withConfiguredSeeds } from '../census/seeds.ts'
 import { openDatabase } from '../db/open.ts'
 import { DEFAULT_PORT } from '../gemini/url.ts'
 import type { Log } from '../log.ts'
@@ -36,7 +36,7 @@ export async function runDemo({ log, signal, onCrawlStart, onCrawlEnd, onServing
     closers.push(() => db.close())
 
     await addSeeds(db, settings, withConfiguredSeeds(settings, []))
-    const crawler = await Crawler.start({ db, settings, log, command: 'demo' })
+    const crawler = await startCrawler({ db, settings, log, command: 'demo' })
     const round = runRound(crawler, { signal, onStart: (progress) => onCrawlStart(progress, workspace) })
     onCrawlEnd(await round.finally(() => crawler.stop()))
     if (signal.aborted) return

@@ -20,7 +20,7 @@ export interface Certificate {
   readonly notAfter: Date | null
 }
 
-const LONGEST_TEXT = 256
+const MAX_TEXT_CHARS = 256
 const FIXED_KEY_BITS: Readonly<Record<string, number>> = { ed25519: 256, ed448: 456 }
 const OPENSSL_TIME = /^(\w{3}) +(\d+) (\d\d:\d\d:\d\d)(?:\.\d+)? ([1-9]\d{0,3}) GMT$/
 
@@ -65,7 +65,7 @@ function parseTime(text: string | undefined): Date | null {
 function oneLine(text: string): string {
   return text
     .replaceAll('\n', ', ')
-    .slice(0, LONGEST_TEXT)
+    .slice(0, MAX_TEXT_CHARS)
     .replace(/[\p{Cc}\p{Cs}]/gu, '\uFFFD')
 }
 

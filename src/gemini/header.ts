@@ -1,7 +1,7 @@
 import { MIMEType } from 'node:util'
 
 /** With its line ending. The protocol allows 1029 bytes, but servers that echo a long URL send more. */
-export const LONGEST_HEADER = 4096
+export const MAX_HEADER_BYTES = 4096
 
 export interface Header {
   /** From 10 to 69, as sent. */
@@ -21,8 +21,8 @@ const INVALID_CONTENT: Content = { ...NO_CONTENT, mediaType: 'invalid' }
 const STATUS = /^[1-6]\d(?:[ \t\r]|$)/
 
 // Servers choose these values and the statistics group by them, so each is bounded.
-const LONGEST_MEDIA_TYPE = 127
-const MOST_LANGUAGES = 16
+const MAX_MEDIA_TYPE_CHARS = 127
+const MAX_LANGUAGES = 16
 const CHARSET = /^[a-z0-9][\w.:+-]{0,39}$/
 const LANGUAGE_TAG = /^[a-z][\w.@-]{0,39}$/
 
@@ -31,7 +31,7 @@ export const statusClass = (status: number): number => Math.floor(status / 10)
 
 /** Reads the first line of a response, given without its LF. Null if it does not start with a status. */
 export function parseHeader(line: string): Header | null {
-  if (line.length >= LONGEST_HEADER || !STATUS.test(line)) return null
+  if (line.length >= MAX_HEADER_BYTES || !STATUS.test(line)) return null
   const meta = line
     .slice(2)
     .trim()
@@ -42,7 +42,7 @@ export function parseHeader(line: string): Header | null {
 
 function contentOf(meta: string): Content {
   const type = parseMediaType(meta === '' || meta.startsWith(';') ? `text/gemini${meta}` : meta)
-  if (type === null || type.essence.length > LONGEST_MEDIA_TYPE) return INVALID_CONTENT
+  if (type === null || type.essence.length > MAX_MEDIA_TYPE_CHARS) return INVALID_CONTENT
   const charset = type.params.get('charset')?.trim().toLowerCase() ?? ''
   return {
     mediaType: type.essence,
@@ -62,5 +62,5 @@ function parseMediaType(text: string): MIMEType | null {
 function languagesOf(list: string | null): string[] {
   if (list === null) return []
   const tags = list.split(',').map((tag) => tag.trim().toLowerCase())
-  return [...new Set(tags.filter((tag) => LANGUAGE_TAG.test(tag)))].slice(0, MOST_LANGUAGES)
+  return [...new Set(tags.filter((tag) => LANGUAGE_TAG.test(tag)))].slice(0, MAX_LANGUAGES)
 }

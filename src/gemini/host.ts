@@ -1,7 +1,7 @@
 import { isIPv4 } from 'node:net'
 import { domainToASCII } from 'node:url'
 
-export const LONGEST_NAME = 253
+export const MAX_HOST_CHARS = 253
 // The underscore is no part of a host name by the book, but hosting services hand it out and DNS carries it.
 const DNS_NAME = /^[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*$/
 const ASCII_NAME = /^[\w.-]+$/
@@ -20,7 +20,7 @@ export function canonicalHost(text: string): string | null {
   const isPlain = ASCII_NAME.test(text) && !ENDS_IN_NUMBER.test(text)
   const ascii = isPlain ? text.toLowerCase() : domainToASCII(text)
   const name = ascii.endsWith('.') ? ascii.slice(0, -1) : ascii
-  return name.length <= LONGEST_NAME && DNS_NAME.test(name) ? name : null
+  return name.length <= MAX_HOST_CHARS && DNS_NAME.test(name) ? name : null
 }
 
 /** The IP address, without brackets, if this canonical host is one. */

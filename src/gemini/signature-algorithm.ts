@@ -17,14 +17,14 @@ const NAMES: Readonly<Record<string, string>> = {
   '1.3.101.112': 'ED25519',
   '1.3.101.113': 'ED448',
 }
-const LONGEST_IDENTIFIER = 32
+const MAX_IDENTIFIER_BYTES = 32
 
 /** The algorithm's name, or else its object identifier. Throws a RangeError if the bytes are not DER. */
 export function signatureAlgorithmOf(der: Buffer): string {
   // Certificate ::= SEQUENCE { signed part, SEQUENCE { OBJECT IDENTIFIER, parameters }, signature }
   const signedPart = contentAt(der, contentAt(der, 0).start)
   const { start, end } = contentAt(der, contentAt(der, signedPart.end).start)
-  const identifier = dotted(der.subarray(start, Math.min(end, start + LONGEST_IDENTIFIER)))
+  const identifier = dotted(der.subarray(start, Math.min(end, start + MAX_IDENTIFIER_BYTES)))
   return NAMES[identifier] ?? identifier
 }
 

@@ -5,7 +5,7 @@ import { canonicalHost } from './host.ts'
 import { normaliseEscapes, removeDotSegments } from './path.ts'
 
 export const DEFAULT_PORT = 1965
-export const LONGEST_URL = 1024
+export const MAX_URL_BYTES = 1024
 
 export interface GeminiUrl {
   /** The canonical form, which is exactly what is sent. */
@@ -54,7 +54,7 @@ export function resolveLink(reference: string, base: GeminiUrl): GeminiUrl | nul
 /** A URL as people type it: with blanks around it, or without a scheme. A bare host means its root. */
 export function parseTyped(text: string): GeminiUrl | null {
   const typed = text.trim()
-  if (typed.length <= LONGEST_URL && isIPv6(typed)) return parseUrl(`${PREFIX}[${typed}]`)
+  if (typed.length <= MAX_URL_BYTES && isIPv6(typed)) return parseUrl(`${PREFIX}[${typed}]`)
   if (SCHEME_BUT_NO_PORT.test(typed)) return parseUrl(typed)
   return parseUrl(PREFIX + (typed.startsWith('//') ? typed.slice(2) : typed))
 }
@@ -64,7 +64,7 @@ export function redirectTarget(meta: string, base: GeminiUrl): RedirectTarget | 
   // A header's meta has U+FFFD in place of control characters and broken UTF-8, so the real target is unknown.
   if (meta === '' || meta.includes('\uFFFD') || CONTROL_CHARACTER.test(meta)) return null
   if (SCHEME.test(meta) && !GEMINI_SCHEME.test(meta)) {
-    return Buffer.byteLength(meta) <= LONGEST_URL ? { href: meta, url: null } : null
+    return Buffer.byteLength(meta) <= MAX_URL_BYTES ? { href: meta, url: null } : null
   }
   const url = resolveLink(meta, base)
   return url && { href: url.href, url }
@@ -93,7 +93,7 @@ export function hasQuery(url: GeminiUrl): boolean {
 function fromAuthority(text: string): GeminiUrl | null {
   const authority = before('/', before('?', text))
   // Checked first, since punycode takes quadratic time.
-  if (authority.length > LONGEST_URL) return null
+  if (authority.length > MAX_URL_BYTES) return null
   const [, hostText, portText] = HOST_AND_PORT.exec(authority) ?? []
   const host = hostText === undefined ? null : canonicalHost(hostText)
   const port = portText ? Number(portText) : DEFAULT_PORT
@@ -104,11 +104,11 @@ function fromAuthority(text: string): GeminiUrl | null {
 
 function fromPath(capsule: string, pathAndQuery: string): GeminiUrl | null {
   // No character is spelled longer than its three-byte escape, so only dot segments could still make this fit.
-  if (pathAndQuery.length > 4 * LONGEST_URL) return null
+  if (pathAndQuery.length > 4 * MAX_URL_BYTES) return null
   const escaped = normaliseEscapes(pathAndQuery)
   const path = before('?', escaped)
   const url = urlAt(capsule, removeDotSegments(path) + escaped.slice(path.length))
-  return url.href.length <= LONGEST_URL ? url : null
+  return url.href.length <= MAX_URL_BYTES ? url : null
 }
 
 function before(delimiter: string, text: string): string {

@@ -7,7 +7,7 @@ import { UsageError } from '../errors.ts'
 import type { GeminiUrl } from '../gemini/url.ts'
 import { patternFault } from './analysis/patterns.ts'
 import { DIRECTIVES } from './directives.ts'
-import { LARGEST_RESULT, LONGEST_APP_TIMEOUT, LONGEST_TERM, MOST_PAGES, MOST_TERMS } from './limits.ts'
+import { MAX_APP_TIMEOUT_SECONDS, MAX_PAGES, MAX_RESULT_BYTES, MAX_TERM_CHARS, MAX_TERMS } from './limits.ts'
 
 /** A job, as a program gives it: the directives of a job file in camel case, with plurals for those that repeat. */
 export interface JobDefinition extends Partial<JobSpec> {
@@ -20,7 +20,7 @@ export interface JobDefinition extends Partial<JobSpec> {
 export const DEFAULT_MAX_PAGES = 10_000
 
 const term: value.Value<string> = (word) => {
-  if (word.length > LONGEST_TERM) throw new value.InvalidValue(`expected at most ${LONGEST_TERM} characters`)
+  if (word.length > MAX_TERM_CHARS) throw new value.InvalidValue(`expected at most ${MAX_TERM_CHARS} characters`)
   if (/[^\P{Cc}\t]|\p{Cs}/u.test(word)) throw new value.InvalidValue('expected one line of plain text')
   return value.text(word)
 }
@@ -46,7 +46,7 @@ export function readSpec(source: Pick<Block, 'one' | 'many'>, defaultName: strin
   function terms(name: string, read: value.Value<string>): string[] {
     const seen = new Set<string>()
     source.many(name, (word) => {
-      if (seen.add(read(word)).size > MOST_TERMS) throw new value.InvalidValue(`a job takes at most ${MOST_TERMS}`)
+      if (seen.add(read(word)).size > MAX_TERMS) throw new value.InvalidValue(`a job takes at most ${MAX_TERMS}`)
     })
     return [...seen]
   }
@@ -55,7 +55,7 @@ export function readSpec(source: Pick<Block, 'one' | 'many'>, defaultName: strin
     allCapsules: source.one(DIRECTIVES.allCapsules, value.yesOrNo) ?? false,
     follow: source.one(DIRECTIVES.follow, pattern),
     depth: source.one(DIRECTIVES.depth, value.wholeNumber(0)),
-    maxPages: source.one(DIRECTIVES.maxPages, value.wholeNumber(1, MOST_PAGES)) ?? DEFAULT_MAX_PAGES,
+    maxPages: source.one(DIRECTIVES.maxPages, value.wholeNumber(1, MAX_PAGES)) ?? DEFAULT_MAX_PAGES,
     followQueries: source.one(DIRECTIVES.followQueries, value.yesOrNo) ?? false,
     purposes: terms(DIRECTIVES.purposes, agent),
     analyse: source.one(DIRECTIVES.analyse, pattern),
@@ -63,8 +63,8 @@ export function readSpec(source: Pick<Block, 'one' | 'many'>, defaultName: strin
     keywords: terms(DIRECTIVES.keywords, term),
     patterns: terms(DIRECTIVES.patterns, pattern),
     app: source.one(DIRECTIVES.app, term),
-    appTimeout: source.one(DIRECTIVES.appTimeout, value.amount('seconds', 0.01, LONGEST_APP_TIMEOUT)) ?? 5,
-    maxResult: source.one(DIRECTIVES.maxResult, value.wholeNumber(1, LARGEST_RESULT)) ?? 65_536,
+    appTimeout: source.one(DIRECTIVES.appTimeout, value.amount('seconds', 0.01, MAX_APP_TIMEOUT_SECONDS)) ?? 5,
+    maxResult: source.one(DIRECTIVES.maxResult, value.wholeNumber(1, MAX_RESULT_BYTES)) ?? 65_536,
     schedule: source.one(DIRECTIVES.schedule, value.cron),
   }
 }

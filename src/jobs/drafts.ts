@@ -9,7 +9,7 @@ import { UsageError } from '../errors.ts'
 import { checkApp } from './analysis/check.ts'
 import type { Program } from './analysis/protocol.ts'
 import { checkSeeds, checkSpec, DEFAULT_MAX_PAGES, type JobDefinition } from './definition.ts'
-import { LARGEST_APP, LARGEST_DATA } from './limits.ts'
+import { MAX_APP_BYTES, MAX_DATA_BYTES } from './limits.ts'
 import { checkGrants, checkRoom } from './quotas.ts'
 import { startRun } from './runs/lifecycle.ts'
 import { addSeeds } from './seeds.ts'
@@ -27,8 +27,8 @@ export async function programOf(db: Queryable, user: User | null, definition: Jo
   const app = appSource === undefined ? await installedApp(db, user, spec) : Buffer.from(appSource)
   if (data !== null && !(data instanceof Uint8Array)) throw new UsageError('data: expected bytes, as a Uint8Array')
   if (data !== null && app === null) throw new UsageError('data is for an app: add one')
-  if ((app?.length ?? 0) > LARGEST_APP) throw new UsageError(`an app may have up to ${LARGEST_APP} bytes`)
-  if ((data?.length ?? 0) > LARGEST_DATA) throw new UsageError(`an app's data may have up to ${LARGEST_DATA} bytes`)
+  if ((app?.length ?? 0) > MAX_APP_BYTES) throw new UsageError(`an app may have up to ${MAX_APP_BYTES} bytes`)
+  if ((data?.length ?? 0) > MAX_DATA_BYTES) throw new UsageError(`an app's data may have up to ${MAX_DATA_BYTES} bytes`)
   return { spec, app, data }
 }
 

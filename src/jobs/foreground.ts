@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import { access, constants, mkdir } from 'node:fs/promises'
 import { resolve } from 'node:path'
-import { Crawler } from '../crawl/crawler.ts'
+import { startCrawler } from '../census/rejudge.ts'
 import { deleteExpired, findResumable, forgetResumeKey } from '../db/jobs/jobs.ts'
 import { runsOf } from '../db/jobs/runs.ts'
 import type { JobDefinition } from './definition.ts'
@@ -42,7 +42,7 @@ export async function runJob(definition: JobDefinition, foreground: Foreground):
     if (polls++ % (1000 / POLL_MS) === 0) foreground.progress?.(await jobs.show(id))
     return [run]
   }
-  const crawler = await Crawler.start({ db, settings, log, command: `job run ${id}` })
+  const crawler = await startCrawler({ db, settings, log, command: `job run ${id}` })
   try {
     await workOnRuns({ crawler, db, signal, purpose: `job ${id}`, pollMs: POLL_MS, poll })
   } finally {

@@ -1,13 +1,13 @@
 import { createReadStream, statSync } from 'node:fs'
 import { basename, parse } from 'node:path'
 import { buffer } from 'node:stream/consumers'
+import { readSeedList } from '../census/seed-list.ts'
 import { readScfgFile } from '../config/scfg.ts'
 import { readScfg } from '../config/schema.ts'
 import { excerpt, pathFrom } from '../config/values.ts'
-import { readSeedList } from '../crawl/seed-list.ts'
 import { asFileFault, UsageError } from '../errors.ts'
 import { type JobDefinition, readSpec, seedsIn } from './definition.ts'
-import { LARGEST_APP, LARGEST_DATA, MOST_SEEDS } from './limits.ts'
+import { MAX_APP_BYTES, MAX_DATA_BYTES, MAX_SEEDS } from './limits.ts'
 
 /** An installed app's name has neither a dot nor a slash, so it cannot be taken for a file's. */
 export const APP_NAME = /^[\w-]{1,64}$/
@@ -34,7 +34,7 @@ export async function readJobFile(file: string, warn: Warn = () => {}): Promise<
     ...spec,
     seeds: [seeds, ...listed].flat(),
     ...(app !== null && (await readAppFile(app))),
-    ...(data !== null && { data: await readBounded(data, LARGEST_DATA) }),
+    ...(data !== null && { data: await readBounded(data, MAX_DATA_BYTES) }),
   }
 }
 
@@ -48,7 +48,7 @@ function warnOfLostBackslashes(text: string, file: string, warn: Warn): void {
 }
 
 export async function readAppFile(file: string): Promise<{ app: string; appSource: Uint8Array }> {
-  return { app: basename(file), appSource: await readBounded(file, LARGEST_APP) }
+  return { app: basename(file), appSource: await readBounded(file, MAX_APP_BYTES) }
 }
 
 /** The URLs of a seed list, or of stdin for `-`. */
@@ -57,8 +57,7 @@ export function readSeeds(file: string, warn: Warn): Promise<string[]> {
     const seeds: string[] = []
     for await (const { line, text, url } of readSeedList(file === '-' ? process.stdin : createReadStream(file))) {
       if (url === null) warn(`${file}:${line}: left out, as it is no Gemini URL: ${JSON.stringify(excerpt(text))}`)
-      else if (seeds.push(url.href) > MOST_SEEDS)
-        throw new UsageError(`${file}: a job takes at most ${MOST_SEEDS} seeds`)
+      else if (seeds.push(url.href) > MAX_SEEDS) throw new UsageError(`${file}: a job takes at most ${MAX_SEEDS} seeds`)
     }
     return seeds
   })

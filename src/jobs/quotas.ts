@@ -8,8 +8,8 @@ export const DEFAULT_QUOTAS = { maxJobs: 10, maxPages: 10_000, maxBytes: 100_000
 export const BYTES_USED_UP = 'the quota of stored bytes is used up'
 
 /** The threads that run apps are shared, so a user's page may hold one for no longer than this. */
-const LONGEST_USER_TIMEOUT = 10
-const LARGEST_USER_RESULT = 2 ** 20
+const MAX_USER_TIMEOUT_SECONDS = 10
+const MAX_USER_RESULT_BYTES = 2 ** 20
 /** Five fields, with one fixed minute. */
 const AT_MOST_HOURLY = /^\s*\d+(\s+\S+){4}\s*$/
 
@@ -32,8 +32,8 @@ function refusalOf(user: User, spec: JobSpec): string | undefined {
   const refusals = [
     spec.followQueries && !user.mayFollowQueries && 'follow-queries: the operator has not granted you this',
     spec.maxPages > user.maxPages && `max-pages: your quota is ${user.maxPages} pages for a run`,
-    spec.appTimeout > LONGEST_USER_TIMEOUT && `app-timeout: you may use up to ${LONGEST_USER_TIMEOUT} seconds`,
-    spec.maxResult > LARGEST_USER_RESULT && `max-result: you may use up to ${LARGEST_USER_RESULT} bytes`,
+    spec.appTimeout > MAX_USER_TIMEOUT_SECONDS && `app-timeout: you may use up to ${MAX_USER_TIMEOUT_SECONDS} seconds`,
+    spec.maxResult > MAX_USER_RESULT_BYTES && `max-result: you may use up to ${MAX_USER_RESULT_BYTES} bytes`,
     spec.schedule !== null &&
       !AT_MOST_HOURLY.test(spec.schedule) &&
       'schedule: you may repeat a job once an hour at most, so name one minute, as in "30 4 * * *"',

@@ -1,4 +1,4 @@
-import { meetCapsules } from '../crawl/capsules.ts'
+import { meetCapsules } from '../crawl/scope/capsules.ts'
 import { lockJob } from '../db/jobs/jobs.ts'
 import { lockOpenRunOf } from '../db/jobs/runs.ts'
 import { insertSeeds } from '../db/jobs/seeds.ts'
@@ -6,9 +6,9 @@ import type { User } from '../db/jobs/users.ts'
 import type { Database } from '../db/queryable.ts'
 import { OperatorError, UsageError } from '../errors.ts'
 import type { GeminiUrl } from '../gemini/url.ts'
-import { MOST_SEEDS } from './limits.ts'
+import { MAX_SEEDS } from './limits.ts'
+import { RunCounters } from './runs/counters.ts'
 import { extendFrontier, type Way } from './runs/frontier.ts'
-import { Ledger } from './runs/ledger.ts'
 
 const BATCH = 2000
 
@@ -19,7 +19,7 @@ export async function addSeeds(
   jobId: string,
   urls: readonly GeminiUrl[],
 ): Promise<number> {
-  const most = Math.min(MOST_SEEDS, user?.maxPages ?? MOST_SEEDS)
+  const most = Math.min(MAX_SEEDS, user?.maxPages ?? MAX_SEEDS)
   const tooMany = new UsageError(`a job takes at most ${most} seeds`)
   if (urls.length > most) throw tooMany
 
@@ -39,7 +39,7 @@ export async function addSeeds(
       )
       if (job.seedCount + count > most) throw tooMany
       if (run) {
-        const ledger = new Ledger(run)
+        const ledger = new RunCounters(run)
         await extendFrontier(tx, ledger, job.spec, ways)
         await ledger.save(tx)
       }

@@ -1,12 +1,12 @@
-import { meetCapsules } from '../crawl/capsules.ts'
-import { Crawler } from '../crawl/crawler.ts'
-import { ROUND_PATIENCE_SECONDS } from '../crawl/limits.ts'
+import { startCrawler } from '../census/rejudge.ts'
+import { meetCapsules } from '../crawl/scope/capsules.ts'
 import type { Task, Workload } from '../crawl/workload.ts'
-import { givenCapsules } from '../db/frontier.ts'
+import { givenCapsules } from '../db/census/frontier.ts'
 import { pauseOf } from '../db/jobs/queues.ts'
 import type { AnalysisStatus } from '../db/jobs/urls.ts'
 import { OperatorError } from '../errors.ts'
 import type { GeminiUrl } from '../gemini/url.ts'
+import { ROUND_PATIENCE_SECONDS } from '../limits.ts'
 import { checkApp } from './analysis/check.ts'
 import { EMPTY_REPORT, type Program } from './analysis/protocol.ts'
 import { AnalysisThread } from './analysis/thread.ts'
@@ -71,14 +71,14 @@ async function fetchThroughGate(
     demand: () => (outcomes.length === 0 ? givenCapsules([capsuleId]) : null),
     load: async () => new Map([[capsuleId, outcomes.length === 0 ? [taskFor(program.spec, url, 0)] : []]]),
     keepsBody: (_task, header) => needsBody(program, header),
-    digest(_task, outcome) {
+    toResult(_task, outcome) {
       outcomes.push(outcome.kind === 'slowed' ? 'postponed' : outcome)
       return null
     },
     store: async () => {},
   }
 
-  const crawler = await Crawler.start({ db, settings, log, command: 'job try' })
+  const crawler = await startCrawler({ db, settings, log, command: 'job try' })
   const end = await crawler.run(workload, { signal, patience: ROUND_PATIENCE_SECONDS }).finally(() => crawler.stop())
   if (outcomes[0]) return outcomes[0]
   if (end === 'done') return statusBehind(await pauseOf(db, capsuleId))

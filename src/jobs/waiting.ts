@@ -4,7 +4,7 @@ import type { JobSpec } from '../db/jobs/jobs.ts'
 import { type Backlog, crawlersOf, largestBacklogs } from '../db/jobs/queues.ts'
 import type { RunRow } from '../db/jobs/runs.ts'
 import type { Queryable } from '../db/queryable.ts'
-import { CENSUS_AGENTS, crawlDelay } from '../gemini/robots.ts'
+import { CENSUS_AGENTS, crawlDelay } from '../gemini/robots/match.ts'
 import { capsuleDelay } from '../politeness/delays.ts'
 import { agentsOf } from './runs/visit.ts'
 

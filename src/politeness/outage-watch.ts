@@ -1,4 +1,4 @@
-import type { Clock } from './gate.ts'
+import type { Clock } from '../clock.ts'
 
 /** An attempt that brought no sign of life, which a dead capsule and a dead network would both explain. */
 export interface Doubt {

@@ -25,12 +25,12 @@ export interface Bookings {
 /** Nothing is booked further ahead, so that no process can hoard a key. */
 export const HORIZON = 100
 /** A booking covers at least this long. A rate too fast for timers to space thus costs no round trip per request. */
-const SHORTEST_BOOKING = 20
+const MIN_BOOKING_MS = 20
 const BACKLOG_BEFORE_DOUBLING = 10_000
 const IDLE_BEFORE_FALLING_BACK = 60_000
 export const CALM_AFTER_DISTRESS = 600_000
 
-export const slotsPerBooking = (interval: number): number => Math.max(1, Math.floor(SHORTEST_BOOKING / interval))
+export const slotsPerBooking = (interval: number): number => Math.max(1, Math.floor(MIN_BOOKING_MS / interval))
 
 function intervalOf(limit: Limit, state: SlotState): number {
   return 1000 / Math.min(limit.rate * 2 ** state.doublings, limit.ceiling)

@@ -1,17 +1,17 @@
+import { startCrawler } from '../census/rejudge.ts'
+import { refreshOldRules } from '../census/robots-refresh.ts'
+import { runRound } from '../census/round.ts'
+import { addSeeds, withConfiguredSeeds } from '../census/seeds.ts'
 import type { Settings } from '../config/settings.ts'
-import { Crawler } from '../crawl/crawler.ts'
-import { refreshOldRules } from '../crawl/refresh.ts'
-import { runRound } from '../crawl/round.ts'
-import { addSeeds, withConfiguredSeeds } from '../crawl/seeds.ts'
+import { lockService } from '../db/connection/service-lock.ts'
 import type { Database } from '../db/queryable.ts'
-import { lockService } from '../db/service-lock.ts'
 import type { GeminiUrl } from '../gemini/url.ts'
 import { serveJobs } from '../jobs/service.ts'
 import type { Log } from '../log.ts'
 import { startSite } from '../site/site.ts'
 import { keepChronicle } from '../statistics/chronicle.ts'
 import { startLiveFigures } from '../statistics/live.ts'
-import { Chore } from './chore.ts'
+import { ScheduledTask } from './scheduled-task.ts'
 
 interface ServiceOptions {
   readonly db: Database
@@ -44,17 +44,17 @@ export async function startService({ db, settings, log, seeds }: ServiceOptions)
     const figures = startLiveFigures({ db, settings, log })
     // First of all, since pages and the chronicle may be waiting for the figures.
     signal.addEventListener('abort', () => void figures.stop())
-    const crawler = await Crawler.start({ db, settings, log, command: 'serve' })
+    const crawler = await startCrawler({ db, settings, log, command: 'serve' })
     stoppers.push(() => crawler.stop())
 
-    const rounds = new Chore('round', settings.crawl.schedule, log, async () => {
+    const rounds = new ScheduledTask('round', settings.crawl.schedule, log, async () => {
       const summary = await runRound(crawler, { signal })
       log[summary.answered + summary.failed > 0 ? 'info' : 'debug'](summary, 'a round ended')
     })
-    const chronicle = new Chore('chronicle', CHRONICLE_SCHEDULE, log, () =>
+    const chronicle = new ScheduledTask('chronicle', CHRONICLE_SCHEDULE, log, () =>
       keepChronicle({ db, settings, log, figures }),
     )
-    const refresh = new Chore('robots', settings.robots.schedule, log, async () => {
+    const refresh = new ScheduledTask('robots', settings.robots.schedule, log, async () => {
       await refreshOldRules(crawler, signal)
     })
     for (const chore of [rounds, chronicle, refresh]) stoppers.push(() => chore.stop())

@@ -1,6 +1,6 @@
 import { nextRun } from '../config/schedule.ts'
 import type { Settings } from '../config/settings.ts'
-import { countDueUrls } from '../db/frontier.ts'
+import { countDueUrls } from '../db/census/frontier.ts'
 import { FORMAT } from '../db/migrations.ts'
 import type { Database } from '../db/queryable.ts'
 import { findLastRound, listProcesses, listRunningRounds, readPauses, readTotals } from '../db/status.ts'

@@ -4,7 +4,7 @@ import { mkdir, readFile, rename, writeFile } from 'node:fs/promises'
 import { dirname } from 'node:path'
 import type { Settings } from '../config/settings.ts'
 import { codeOf, OperatorError } from '../errors.ts'
-import { type Credentials, makeCertificate } from '../gemini/own-certificate.ts'
+import { type Credentials, makeCertificate } from '../gemini/server/own-certificate.ts'
 
 type CertificateFiles = Settings['server']['certificate']
 

@@ -1,12 +1,11 @@
 import querystring from 'node:querystring'
-import { isDatabaseLost } from '../db/errors.ts'
-import { reportLoss } from '../db/loss-report.ts'
+import { survive } from '../background.ts'
 import { isLoopback, networkOf } from '../gemini/network.ts'
-import type { Visit } from '../gemini/server.ts'
-import { type Chunk, isStreamed } from '../gemini/server-reply.ts'
+import { type Chunk, isStreamed, type Reply } from '../gemini/server/reply.ts'
+import type { Visit } from '../gemini/server/server.ts'
 import { Allowance, type Quota } from './allowance.ts'
 import { NOT_FOUND, redirect, slowDown } from './replies.ts'
-import type { Reply, Route, SiteContext } from './route.ts'
+import type { Route, SiteContext } from './route.ts'
 import { createRouter } from './router.ts'
 import { sitePath } from './site-url.ts'
 
@@ -42,12 +41,9 @@ export function createDispatcher(context: SiteContext, routes: readonly Route[])
   }
 
   function apologise(error: unknown, { url }: Visit): Reply {
-    if (!isDatabaseLost(error)) {
-      log.error({ err: error, path: url.path }, 'a page failed')
-      return { status: 40, meta: 'This page failed. The log tells the operator why' }
-    }
-    reportLoss(log, error)
-    return { status: 41, meta: 'The database is away. Please try again in a minute' }
+    return survive(log, error, 'a page failed', { path: url.path }) === 'lost'
+      ? { status: 41, meta: 'The database is away. Please try again in a minute' }
+      : { status: 40, meta: 'This page failed. The log tells the operator why' }
   }
 
   return async (visit) => {

@@ -1,4 +1,4 @@
-import type { Slice } from '../db/slice.ts'
+import type { Slice } from '../db/queryable.ts'
 import type { PageRequest } from './route.ts'
 
 /** Spread it into a template's data, and `{{> pager}}` links to the neighbours. */

@@ -1,6 +1,6 @@
 import type { Settings } from '../config/settings.ts'
 import type { Database } from '../db/queryable.ts'
-import type { Reply } from '../gemini/server-reply.ts'
+import type { Reply } from '../gemini/server/reply.ts'
 import type { Log } from '../log.ts'
 import type { LiveFigures } from '../statistics/live.ts'
 

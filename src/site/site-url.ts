@@ -1,5 +1,5 @@
 import type { Settings } from '../config/settings.ts'
-import { DEFAULT_PORT, type GeminiUrl, LONGEST_URL } from '../gemini/url.ts'
+import { DEFAULT_PORT, type GeminiUrl, MAX_URL_BYTES } from '../gemini/url.ts'
 
 type ServerSettings = Pick<Settings, 'server'>
 
@@ -26,5 +26,5 @@ export function listingPath(capsule: string): string {
 /** A route with `url` for its query, or null if that is too long to be requested. */
 export function pathAbout(settings: ServerSettings, route: string, url: GeminiUrl): string | null {
   const path = `${route}?${encodeURI(url.capsule + url.path)}`
-  return siteUrl(settings, path).length <= LONGEST_URL ? path : null
+  return siteUrl(settings, path).length <= MAX_URL_BYTES ? path : null
 }

@@ -1,7 +1,6 @@
 import { isIPv4 } from 'node:net'
-import { isDatabaseLost } from '../db/errors.ts'
-import { codeOf, messageOf, OperatorError } from '../errors.ts'
-import { GeminiServer } from '../gemini/server.ts'
+import { codeOf, DatabaseLost, messageOf, OperatorError } from '../errors.ts'
+import { GeminiServer } from '../gemini/server/server.ts'
 import { ensureCertificate } from './certificate.ts'
 import { createDispatcher } from './dispatch.ts'
 import type { SiteContext } from './route.ts'
@@ -31,7 +30,8 @@ export async function startSite(context: SiteContext): Promise<Site> {
     host: hostname,
     publicPort,
     answer: createDispatcher(context, siteRoutes()),
-    onFailure: (error) => log[isDatabaseLost(error) ? 'debug' : 'error']({ err: error }, 'a response was cut short'),
+    onFailure: (error) =>
+      log[error instanceof DatabaseLost ? 'debug' : 'error']({ err: error }, 'a response was cut short'),
   })
 
   const ports: number[] = []

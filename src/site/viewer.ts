@@ -5,7 +5,7 @@ import { statusClass } from '../gemini/header.ts'
 import { type GeminiUrl, hasQuery, parseUrl, resolveLink } from '../gemini/url.ts'
 import { siteOrigin, sitePath, siteUrl } from './site-url.ts'
 
-const MOST_STEPS = 6
+const MAX_STEPS = 6
 const CONNECT_TIMEOUT_MS = 10_000
 const LOOPBACK_FOR: Readonly<Record<string, string>> = { '0.0.0.0': '127.0.0.1', '::': '::1' }
 
@@ -14,7 +14,7 @@ export async function openPage(settings: Settings, pathOrUrl: string): Promise<I
   let url = ownUrl(settings, pathOrUrl.trim())
   // A form drops the query that it did not ask for. Here the user has typed it, so it answers the prompt.
   const answer = /\?.*/.exec(url.path)?.[0]
-  for (let step = 0; step < MOST_STEPS; step++) {
+  for (let step = 0; step < MAX_STEPS; step++) {
     const response = await request(settings, url)
     const { statusCode, meta } = response
     if (statusCode === 20) return response

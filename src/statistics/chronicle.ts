@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
 import type { Settings } from '../config/settings.ts'
-import { isDatabaseLost } from '../db/errors.ts'
 import type { Database, Queryable } from '../db/queryable.ts'
 import {
   countRounds,
@@ -14,6 +13,7 @@ import {
 import { addEntry, amendEntry } from '../db/statistics/logbook.ts'
 import type { Figures, Measurement } from '../db/statistics/measurement.ts'
 import { type Day, readLatestDay, storeSnapshot } from '../db/statistics/snapshots.ts'
+import { DatabaseLost } from '../errors.ts'
 import type { Log } from '../log.ts'
 import { VERSION } from '../package.ts'
 import { dateOf, daysBetween } from '../time.ts'
@@ -27,7 +27,7 @@ interface Sources {
   readonly figures: Pick<LiveFigures, 'measurement'>
 }
 
-const LEAST_MILESTONE = 100
+const MIN_MILESTONE = 100
 
 /**
  * Takes the day's snapshot and writes the automatic entries of the logbook. Any number of processes may call it at any
@@ -43,7 +43,7 @@ export async function keepChronicle({ db, settings, log, figures }: Sources): Pr
       await noteDay(tx, measurement)
     })
   } catch (error) {
-    if (!isDatabaseLost(error)) throw error
+    if (!(error instanceof DatabaseLost)) throw error
     log.debug('the chronicle waits for the database')
   }
 }
@@ -100,7 +100,7 @@ async function noteMilestones(tx: Queryable, date: string, previous: Day, figure
   for (const of of ['capsules', 'urls'] as const) {
     const digits = String(figures[of].working)
     const mark = Number(digits.slice(0, 1).padEnd(digits.length, '0'))
-    if (mark >= LEAST_MILESTONE && (previous.singles[`${of}.working`] ?? mark) < mark) {
+    if (mark >= MIN_MILESTONE && (previous.singles[`${of}.working`] ?? mark) < mark) {
       await addEntry(tx, `milestone ${mark} ${of}`, date, { kind: 'milestone', of, mark })
     }
   }

@@ -11,7 +11,7 @@ import {
 } from '../db/statistics/exports.ts'
 import { countWorkingUrls } from '../db/statistics/urls.ts'
 import { csvLines } from './csv.ts'
-import { loadVeil, type Veil } from './veil.ts'
+import { loadVeil, type VisibilityFilter } from './visibility-filter.ts'
 
 export type ExportName = 'urls' | 'capsules' | 'links' | 'certificates'
 
@@ -27,13 +27,13 @@ interface Table<Row> {
   /** The URLs that `veiled` will ask about. */
   urlsIn?(row: Row): string[]
   /** The row as the public may see it, or null. */
-  veiled(row: Row, veil: Veil): Row | null
+  veiled(row: Row, veil: VisibilityFilter): Row | null
 }
 
 const isGemini = (url: string | null): url is string => url?.startsWith('gemini://') ?? false
-const shownText = (text: string | null, veil: Veil) => (text !== null && veil.showsText(text) ? text : null)
+const shownText = (text: string | null, veil: VisibilityFilter) => (text !== null && veil.showsText(text) ? text : null)
 
-function shownUrl(url: string | null, veil: Veil): string | null {
+function shownUrl(url: string | null, veil: VisibilityFilter): string | null {
   if (!isGemini(url)) return shownText(url, veil)
   return veil.showsUrl(url) ? url : null
 }

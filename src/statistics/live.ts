@@ -1,10 +1,10 @@
 import { once } from 'node:events'
 import { isDeepStrictEqual } from 'node:util'
 import type { Settings } from '../config/settings.ts'
-import { DatabaseLost, isDatabaseLost } from '../db/errors.ts'
 import type { Database } from '../db/queryable.ts'
 import { readStamp } from '../db/statistics/census.ts'
 import type { Measurement } from '../db/statistics/measurement.ts'
+import { DatabaseLost } from '../errors.ts'
 import type { Log } from '../log.ts'
 import { pause } from '../wait.ts'
 import { measure } from './measure.ts'
@@ -56,7 +56,7 @@ export function startLiveFigures({ db, settings, log }: Sources): LiveFigures {
 
   function report(error: unknown): void {
     // The crawler reports a lost database, once.
-    if (!stopping.signal.aborted && !isDatabaseLost(error)) log.error({ err: error }, 'the statistics failed')
+    if (!stopping.signal.aborted && !(error instanceof DatabaseLost)) log.error({ err: error }, 'the statistics failed')
   }
 
   async function remeasure(stamp: string): Promise<Measurement> {

@@ -2,7 +2,7 @@ import type { Queryable } from '../db/queryable.ts'
 import type { Group } from '../db/statistics/capsules.ts'
 import type { Figures, Measurement, Rankings } from '../db/statistics/measurement.ts'
 import { OTHER, type Tally } from '../db/statistics/tables.ts'
-import { loadVeil, type Veil } from './veil.ts'
+import { loadVeil, type VisibilityFilter } from './visibility-filter.ts'
 
 type PublicGroups = readonly Omit<Group, 'witnesses'>[]
 
@@ -49,7 +49,7 @@ export async function publish(db: Queryable, { figures, rankings }: Measurement)
   }
 }
 
-function shownGroups(groups: readonly Group[], veil: Veil): PublicGroups {
+function shownGroups(groups: readonly Group[], veil: VisibilityFilter): PublicGroups {
   return groups
     .filter(({ name, witnesses }) => witnesses.some(veil.showsCapsule) && veil.showsText(name))
     .map(({ name, capsules }) => ({ name, capsules }))
@@ -59,7 +59,7 @@ type Entry = readonly [name: string, count: number]
 
 const sumOf = (entries: readonly Entry[]) => entries.reduce((sum, [, count]) => sum + count, 0)
 
-function shownTally(tally: Tally, veil: Veil): Tally {
+function shownTally(tally: Tally, veil: VisibilityFilter): Tally {
   const entries = Object.entries(tally)
   const shown = entries.filter(([name]) => veil.showsText(name))
   return withRest(shown, sumOf(entries))

@@ -1,5 +1,5 @@
 import type { Settings } from '../config/settings.ts'
-import { noteChange } from '../db/capsules.ts'
+import { noteChange } from '../db/crawl/capsules.ts'
 import type { Database } from '../db/queryable.ts'
 import type { Figures, Rankings } from '../db/statistics/measurement.ts'
 import { storeSnapshot } from '../db/statistics/snapshots.ts'

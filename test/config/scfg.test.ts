@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { MOST_BYTES, MOST_NESTING, parseScfg, readScfgFile } from '../../src/config/scfg.ts'
+import { MAX_BYTES, MAX_NESTING, parseScfg, readScfgFile } from '../../src/config/scfg.ts'
 
 const wordsOf = (text) => parseScfg(text, 'f').map(({ name, params }) => [name, ...params])
 
@@ -31,13 +31,13 @@ test.each([
   ["contact o'neil", 'f:1: quotes must enclose a whole word'],
   ['data-dir C:\\', 'f:1: the line ends in a backslash'],
   ['s\0e\0e\0d\0', 'f:1: this line is not plain text'],
-  ['a {\n'.repeat(MOST_NESTING + 1), `f:${MOST_NESTING + 1}: blocks nest deeper`],
+  ['a {\n'.repeat(MAX_NESTING + 1), `f:${MAX_NESTING + 1}: blocks nest deeper`],
 ])('refuses %j', (text, message) => {
   expect(() => parseScfg(text, 'f')).toThrow(message)
 })
 
 test('takes a file at the size limit, and refuses an endless one', () => {
-  expect(parseScfg('a'.repeat(MOST_BYTES), 'f')).toHaveLength(1)
+  expect(parseScfg('a'.repeat(MAX_BYTES), 'f')).toHaveLength(1)
   expect(() => parseScfg(readScfgFile('/dev/zero'), 'f')).toThrow('over the limit of 4 MiB')
 })
 

@@ -1,7 +1,7 @@
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest'
-import { isDatabaseLost } from '../../src/db/errors.ts'
 import { FORMAT } from '../../src/db/migrations.ts'
 import { openDatabase } from '../../src/db/open.ts'
+import { DatabaseLost } from '../../src/errors.ts'
 import { silentLog } from '../../src/log.ts'
 import { makeDatabase, onServer, SERVER_URL } from '../support/database.ts'
 import { until } from '../support/until.ts'
@@ -25,7 +25,7 @@ test('a transaction that throws leaves nothing, and is not taken for a lost data
       await tx.query('SELECT 1 / 0')
     })
     .catch((error) => error)
-  expect([error.code, isDatabaseLost(error)]).toEqual(['22012', false])
+  expect([error.code, error instanceof DatabaseLost]).toEqual(['22012', false])
   expect(await db.query('SELECT * FROM exclusions')).toEqual([])
 })
 
@@ -60,7 +60,7 @@ describe.runIf(SERVER_URL)('on a server', () => {
       await onServer(`SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity WHERE datname = '${name}'`)
       await tx.query('SELECT 1')
     })
-    await expect(cutOff).rejects.toSatisfy(isDatabaseLost)
+    await expect(cutOff).rejects.toBeInstanceOf(DatabaseLost)
     expect(await db.query('SELECT 1::bigint AS one')).toEqual([{ one: 1 }])
   })
 })

@@ -2,16 +2,16 @@
 // It prints the number of each transfer once that is committed, and stops when its stdin ends.
 
 import assert from 'node:assert/strict'
-import { isDatabaseLost } from '../../dist/db/errors.js'
 import { openDatabase } from '../../dist/db/open.js'
+import { DatabaseLost } from '../../dist/errors.js'
 import { silentLog } from '../../dist/log.js'
 
 const [dataDir, name] = process.argv.slice(2)
-const MOST_TRANSFERS = 50_000
+const MAX_TRANSFERS = 50_000
 const db = await openDatabase({ database: null, dataDir }, silentLog)
 let last = 0
 process.stdin.resume().on('end', () => {
-  last = MOST_TRANSFERS
+  last = MAX_TRANSFERS
 })
 
 async function transfer(number) {
@@ -31,10 +31,10 @@ async function assertEchoes(queryable, number) {
 }
 
 async function work() {
-  while (last < MOST_TRANSFERS) {
+  while (last < MAX_TRANSFERS) {
     const number = ++last
     await transfer(number).catch((error) => {
-      if (!isDatabaseLost(error)) throw error
+      if (!(error instanceof DatabaseLost)) throw error
       console.error('in doubt')
     })
     await assertEchoes(db, number)

@@ -4,7 +4,7 @@ import { createSecureContext } from 'node:tls'
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
 import { describeCertificate } from '../../src/gemini/certificate.ts'
-import { makeCertificate } from '../../src/gemini/own-certificate.ts'
+import { makeCertificate } from '../../src/gemini/server/own-certificate.ts'
 import { RUNS } from './arbitraries.ts'
 
 // Made with the openssl command. Their keys were thrown away.

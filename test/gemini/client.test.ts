@@ -2,7 +2,7 @@ import { EventEmitter, getEventListeners, once } from 'node:events'
 import { connect, createServer, type Socket } from 'node:net'
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest'
 import { describeCertificate } from '../../src/gemini/certificate.ts'
-import { type FetchRequest, fetchOnce } from '../../src/gemini/client.ts'
+import { type FetchRequest, fetchOnce } from '../../src/gemini/client/fetch.ts'
 import { parseUrl } from '../../src/gemini/url.ts'
 import { type Space, startSpace } from '../support/space.ts'
 

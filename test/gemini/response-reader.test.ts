@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
-import { ResponseReader } from '../../src/gemini/response-reader.ts'
+import { ResponseReader } from '../../src/gemini/client/response-reader.ts'
 import { bytesOf, HUGE, RUNS } from './arbitraries.ts'
 
 function read(packets: Buffer[], { maxSize = Infinity, wasCut = false } = {}) {

@@ -1,8 +1,8 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
-import { CENSUS_AGENTS, crawlDelay, findBan, findLodgerBan, lodgerScope } from '../../src/gemini/robots.ts'
-import { hasDirectives, parseRobots } from '../../src/gemini/robots-file.ts'
-import { candidates } from '../../src/gemini/robots-index.ts'
+import { CENSUS_AGENTS, crawlDelay, findBan, findLodgerBan, lodgerScope } from '../../src/gemini/robots/match.ts'
+import { hasDirectives, parseRobots } from '../../src/gemini/robots/parse.ts'
+import { candidates } from '../../src/gemini/robots/rule-index.ts'
 import { HUGE, RUNS, textOf } from './arbitraries.ts'
 
 const isBarred = (text, path) => findBan(parseRobots(text), CENSUS_AGENTS, path) !== null

@@ -4,7 +4,7 @@ import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises'
 import { connect } from 'node:net'
 import { networkInterfaces, tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
-import { makeCertificate } from '../../src/gemini/own-certificate.ts'
+import { makeCertificate } from '../../src/gemini/server/own-certificate.ts'
 import { until } from '../support/until.ts'
 
 /** Serves `files` on port 1965. `settings` is more TOML for its configuration. */

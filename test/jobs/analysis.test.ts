@@ -6,7 +6,7 @@ import { checkApp } from '../../src/jobs/analysis/check.ts'
 import { AnalysisPool } from '../../src/jobs/analysis/pool.ts'
 import { AnalysisThread } from '../../src/jobs/analysis/thread.ts'
 import { checkSpec } from '../../src/jobs/definition.ts'
-import { MOST_THREADS } from '../../src/jobs/limits.ts'
+import { MAX_THREADS } from '../../src/jobs/limits.ts'
 import { packagePath } from '../../src/package.ts'
 
 const thread = new AnalysisThread()
@@ -217,7 +217,7 @@ test('the pool serves more programs than it has threads, beside one that never e
   const pool = new AnalysisPool()
   const endless = returning('(() => { for (;;); })()')
   const stuck = [pool.analyse(endless, page('')), pool.analyse(endless, page(''))]
-  const words = Array.from({ length: MOST_THREADS + 2 }, (_, index) => `w${index}!`)
+  const words = Array.from({ length: MAX_THREADS + 2 }, (_, index) => `w${index}!`)
   const programs = words.map((word) => program(null, { keywords: [word] }))
   const reports = await Promise.all([...programs, ...programs].map((each) => pool.analyse(each, page(words.join()))))
   expect(reports.flatMap(({ line }) => Object.keys(JSON.parse(line).result.keywords))).toEqual([...words, ...words])

@@ -1,7 +1,7 @@
 import { join } from 'node:path'
 import { afterAll, beforeAll, expect, test } from 'vitest'
+import { registerProcess } from '../../src/db/crawl/processes.ts'
 import { deleteExpired, forgetResumeKey } from '../../src/db/jobs/jobs.ts'
-import { registerProcess } from '../../src/db/processes.ts'
 import { openJobs } from '../../src/index.ts'
 import { createJob } from '../../src/jobs/drafts.ts'
 import { Jobs } from '../../src/jobs/jobs.ts'

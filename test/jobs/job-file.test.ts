@@ -5,7 +5,7 @@ import { afterAll, expect, test } from 'vitest'
 import { UsageError } from '../../src/errors.ts'
 import { checkSpec, parseJobText } from '../../src/jobs/definition.ts'
 import { readJobFile } from '../../src/jobs/job-file.ts'
-import { LARGEST_APP } from '../../src/jobs/limits.ts'
+import { MAX_APP_BYTES } from '../../src/jobs/limits.ts'
 
 const folder = mkdtempSync(join(tmpdir(), 'lupa-job-file-'))
 afterAll(() => rmSync(folder, { recursive: true }))
@@ -64,7 +64,7 @@ test.each([
   ['app huge.mjs', /over the limit/],
   ['data job.scfg', /add an app/],
 ])('%s is refused', async (line, message) => {
-  save('huge.mjs', ' '.repeat(LARGEST_APP + 1))
+  save('huge.mjs', ' '.repeat(MAX_APP_BYTES + 1))
   const error = await readJobFile(save('job.scfg', `seed den.test\n${line}`)).catch((thrown) => thrown)
   expect(error).toBeInstanceOf(UsageError)
   expect(error.message).toMatch(message)

@@ -3,7 +3,7 @@ import { connect, createServer } from 'node:net'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { silentLog } from '../../src/log.ts'
 import { packagePath } from '../../src/package.ts'
-import { Chore } from '../../src/service/chore.ts'
+import { ScheduledTask } from '../../src/service/scheduled-task.ts'
 import { crawling } from '../support/crawling.ts'
 import { SERVER_URL } from '../support/database.ts'
 import { startNode } from '../support/lupa.ts'
@@ -43,7 +43,7 @@ test('the service crawls its seeds at once, later ones on its schedule, and stop
 
 test('a chore never overlaps itself, and runs once more if asked meanwhile', async () => {
   const finishers = []
-  const chore = new Chore('test', '0 0 1 1 *', silentLog, () => new Promise((finish) => finishers.push(finish)))
+  const chore = new ScheduledTask('test', '0 0 1 1 *', silentLog, () => new Promise((finish) => finishers.push(finish)))
   for (let asked = 0; asked < 3; asked++) chore.runSoon()
   expect(finishers).toHaveLength(1)
   finishers[0]()

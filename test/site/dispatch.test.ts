@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from 'vitest'
 import { parseSettings } from '../../src/config/settings.ts'
-import { DatabaseLost } from '../../src/db/errors.ts'
+import { DatabaseLost } from '../../src/errors.ts'
 import { parseUrl } from '../../src/gemini/url.ts'
 import { Allowance } from '../../src/site/allowance.ts'
 import { createDispatcher } from '../../src/site/dispatch.ts'

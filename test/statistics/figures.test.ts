@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { afterAll, beforeEach, expect, test } from 'vitest'
-import { MOST_TALLY_NAMES } from '../../src/db/statistics/tables.ts'
+import { MAX_TALLY_NAMES } from '../../src/db/statistics/tables.ts'
 import { measure } from '../../src/statistics/measure.ts'
 import { publish } from '../../src/statistics/publish.ts'
 import { makeDatabase } from '../support/database.ts'
@@ -89,8 +89,8 @@ test('a tally is bounded, and no name that a server chooses upsets it', async ()
   const statistics = JSON.parse(JSON.stringify(await statisticsOf([capsule('a.test', { urls })])))
   const tally = new Map(Object.entries(statistics.charsets))
   expect(['__proto__', 'constructor', 'unspecified'].map((name) => tally.get(name))).toEqual([2, 2, 2])
-  expect(tally.size).toBe(MOST_TALLY_NAMES)
-  expect(tally.get('other')).toBe(2 + 300 - (MOST_TALLY_NAMES - 4))
+  expect(tally.size).toBe(MAX_TALLY_NAMES)
+  expect(tally.get('other')).toBe(2 + 300 - (MAX_TALLY_NAMES - 4))
 })
 
 test('backlinks count once for each other capsule, but not from directories or to what is skipped', async () => {

@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from 'vitest'
-import { DatabaseLost } from '../../src/db/errors.ts'
+import { DatabaseLost } from '../../src/errors.ts'
 import { restAfter, startLiveFigures } from '../../src/statistics/live.ts'
 import { makeInstance } from '../support/lupa.ts'
 import { until } from '../support/until.ts'

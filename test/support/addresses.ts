@@ -3,7 +3,7 @@ import { once } from 'node:events'
 import { createServer } from 'node:net'
 
 const ADDRESSES_PER_BLOCK = 250
-const MOST_TRIES = 50
+const MAX_TRIES = 50
 
 /**
  * Loopback addresses in 127.16.0.0/12 that no other test has, even in another process. A block of them is held by
@@ -26,7 +26,7 @@ async function holdBlock() {
       await once(holder.listen(1965, `${prefix}.254`), 'listening')
       return { prefix, holder }
     } catch (cause) {
-      if (tries < MOST_TRIES) continue
+      if (tries < MAX_TRIES) continue
       throw new Error('The tests need 127.16.0.0/12 on loopback, and nothing listening on 0.0.0.0:1965', { cause })
     }
   }

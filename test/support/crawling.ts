@@ -1,8 +1,8 @@
 import { onTestFinished } from 'vitest'
-import { Crawler } from '../../src/crawl/crawler.ts'
-import { explain } from '../../src/crawl/explain.ts'
-import { runRound } from '../../src/crawl/round.ts'
-import { addSeeds } from '../../src/crawl/seeds.ts'
+import { explain } from '../../src/census/explain.ts'
+import { startCrawler } from '../../src/census/rejudge.ts'
+import { runRound } from '../../src/census/round.ts'
+import { addSeeds } from '../../src/census/seeds.ts'
 import { parseTyped } from '../../src/gemini/url.ts'
 import { silentLog } from '../../src/log.ts'
 import { makeInstance } from './lupa.ts'
@@ -22,7 +22,7 @@ export async function crawling(capsules: Capsule[], options: Parameters<typeof m
   /** Each call has a crawler of its own, which shares nothing but the database: like another process. */
   async function withCrawler(work, { log = silentLog, ...crawl } = {}) {
     const own = { ...settings, crawl: { ...settings.crawl, ...crawl } }
-    const crawler = await Crawler.start({ db, settings: own, log, command: 'crawl' })
+    const crawler = await startCrawler({ db, settings: own, log, command: 'crawl' })
     return work(crawler).finally(() => crawler.stop())
   }
 

@@ -2,10 +2,10 @@ import { randomBytes } from 'node:crypto'
 import { cp, mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { Pool } from '../../src/db/connection/pool.ts'
+import { serverSource } from '../../src/db/connection/server.ts'
 import { openDatabase } from '../../src/db/open.ts'
-import { Pool } from '../../src/db/pool.ts'
 import type { Database } from '../../src/db/queryable.ts'
-import { serverSource } from '../../src/db/server.ts'
 import { silentLog } from '../../src/log.ts'
 
 /** A server on which tests may create databases. Without one they use the embedded database. */

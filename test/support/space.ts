@@ -5,7 +5,7 @@ import { type CertificateStyle, issueCertificate } from '../../src/demo/certific
 import { startDnsServer } from '../../src/demo/dns-server.ts'
 import { gemtext } from '../../src/demo/responses.ts'
 import { addressOf } from '../../src/gemini/host.ts'
-import type { Credentials } from '../../src/gemini/own-certificate.ts'
+import type { Credentials } from '../../src/gemini/server/own-certificate.ts'
 import { DEFAULT_PORT } from '../../src/gemini/url.ts'
 import { reserveAddresses } from './addresses.ts'
 

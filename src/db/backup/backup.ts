@@ -9,7 +9,7 @@ import { type Database, type Queryable, queryOne } from '../queryable.ts'
 import { durableTables, readSequences, type Table } from './catalog.ts'
 import { BATCH_BYTES, type Ending, type Heading, type Section } from './format.ts'
 
-const MOST_BATCH_ROWS = 2000
+const MAX_BATCH_ROWS = 2000
 
 /** Writes the database as it is at one moment. The file appears only once it is complete and on the disk. */
 export async function backUp(
@@ -56,7 +56,7 @@ async function* dump(tx: Queryable, tally: { rows: number }, signal: AbortSignal
 
 async function* batchesOf(tx: Queryable, table: Table): AsyncGenerator<string[]> {
   const row = `array_to_json(ARRAY[${table.columns.map(({ name }) => `${name}::text`).join(', ')}])::text`
-  const count = table.hasLargeValues ? await rowsThatFit(tx, table, row) : MOST_BATCH_ROWS
+  const count = table.hasLargeValues ? await rowsThatFit(tx, table, row) : MAX_BATCH_ROWS
   await tx.query(`DECLARE backup NO SCROLL CURSOR FOR SELECT ${row} AS line FROM ${table.name}`)
   for (;;) {
     const rows = await tx.query<{ line: string }>(`FETCH ${count} FROM backup`)
@@ -71,5 +71,5 @@ async function rowsThatFit(tx: Queryable, table: Table, row: string): Promise<nu
     tx,
     `SELECT coalesce(max(octet_length(${row})), 1) AS longest FROM ${table.name}`,
   )
-  return Math.min(MOST_BATCH_ROWS, Math.ceil((8 * BATCH_BYTES) / longest))
+  return Math.min(MAX_BATCH_ROWS, Math.ceil((8 * BATCH_BYTES) / longest))
 }

@@ -15,7 +15,7 @@ export type Part =
   | ({ kind: 'ending' } & Ending)
 
 /** Far above any row that Lupa stores, and below what a string can hold. */
-const LONGEST_LINE = 256 * 1024 * 1024
+const MAX_LINE_BYTES = 256 * 1024 * 1024
 
 export async function* readParts(file: string): AsyncGenerator<Part, void> {
   let rows: string[] = []
@@ -57,7 +57,7 @@ async function* linesOf(file: string): AsyncGenerator<string> {
       const lines = chunk.split('\n')
       lines[0] = unfinished + lines[0]
       unfinished = lines.pop() ?? ''
-      if (unfinished.length > LONGEST_LINE) throw new Damage('a line is too long')
+      if (unfinished.length > MAX_LINE_BYTES) throw new Damage('a line is too long')
       yield* lines
     }
   } catch (error) {

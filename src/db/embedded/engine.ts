@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs'
 import { rename, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { PGlite } from '@electric-sql/pglite'
-import type { Session } from './gate.ts'
+import type { Session } from './multiplexer.ts'
 import { isComplete, query } from './wire.ts'
 
 const START_PARAMS = [...PGlite.defaultStartParams, '-c', 'max_wal_size=256MB', '-c', 'timezone=UTC']

@@ -3,30 +3,30 @@
 import { once } from 'node:events'
 import { createServer } from 'node:net'
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads'
-import { Gate } from './gate.ts'
+import { SessionMultiplexer } from './multiplexer.ts'
 import { databaseLock, type HolderNews, type HolderOptions } from './protocol.ts'
 
 const TIDY_EVERY_MS = 5000
 
 async function hold({ dataDir, socketFolder }: HolderOptions, parent: MessagePort): Promise<void> {
   const tell = (news: HolderNews) => parent.postMessage(news)
-  const gate = new Gate()
+  const multiplexer = new SessionMultiplexer()
   // A failure of the database is left unhandled: it ends the thread, which frees the lock for a fresh start.
-  const server = createServer((socket) => void gate.serve(socket))
+  const server = createServer((socket) => void multiplexer.serve(socket))
   if (!(await databaseLock(socketFolder).take(server))) return
 
   const { Engine } = await import('./engine.ts')
   const engine = await Engine.start(dataDir, () => tell('creating'))
-  gate.open(engine)
+  multiplexer.open(engine)
   tell('ready')
-  const tidying = setInterval(() => void gate.inTurn(() => engine.tidy()), TIDY_EVERY_MS)
+  const tidying = setInterval(() => void multiplexer.inTurn(() => engine.tidy()), TIDY_EVERY_MS)
 
   await once(parent, 'message')
   clearInterval(tidying)
-  await gate.shut()
+  await multiplexer.shut()
   await engine.close()
   server.close()
-  await gate.dismiss()
+  await multiplexer.dismiss()
 }
 
 if (parentPort) await hold(workerData, parentPort)

@@ -1,6 +1,6 @@
 // What the holder of the embedded database and its clients agree on.
 
-import { SocketLock } from '../socket-lock.ts'
+import { SocketLock } from '../connection/socket-lock.ts'
 
 /** SQLSTATE cannot_connect_now. From the holder it is also a promise that the request was not run. */
 export const NOT_RUN = '57P03'

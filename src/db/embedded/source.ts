@@ -1,12 +1,12 @@
 import { statfsSync } from 'node:fs'
 import { Worker } from 'node:worker_threads'
-import { codeOf, explainFileError, messageOf } from '../../errors.ts'
+import { survive } from '../../background.ts'
+import { codeOf, DatabaseLost, explainFileError, messageOf } from '../../errors.ts'
 import type { Log } from '../../log.ts'
 import { packagePath } from '../../package.ts'
-import { DatabaseLost, databaseLost } from '../errors.ts'
-import { reportLoss } from '../loss-report.ts'
-import type { Source } from '../pool.ts'
-import { openSocketFolder, type SocketFolder } from '../socket-lock.ts'
+import type { Source } from '../connection/pool.ts'
+import { openSocketFolder, type SocketFolder } from '../connection/socket-lock.ts'
+import { databaseLost } from '../errors.ts'
 import { databaseLock, type HolderNews, type HolderOptions } from './protocol.ts'
 
 /** A start takes a second of a core, and every waiting part of the service would ask for one. */
@@ -98,7 +98,7 @@ class EmbeddedSource implements Source {
         else this.#log.info({ folder: this.#dataDir }, 'creating the embedded database')
       })
       worker.on('error', (error) => {
-        if (ready) return reportLoss(this.#log, databaseLost(this.name, error))
+        if (ready) return survive(this.#log, databaseLost(this.name, error))
         this.#failedStart = {
           error: this.#startFailure(error),
           restsUntil: performance.now() + REST_AFTER_FAILED_START_MS,

@@ -1,4 +1,4 @@
-// The little of PostgreSQL's wire protocol that the gate must know.
+// The little of PostgreSQL's wire protocol that the multiplexer must know.
 
 const QUERY = 0x51
 const SYNC = 0x53

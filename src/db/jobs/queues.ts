@@ -1,5 +1,6 @@
-import type { Robots } from '../../gemini/robots-file.ts'
-import type { Demand } from '../leases.ts'
+import type { Robots } from '../../gemini/robots/parse.ts'
+import type { PauseReason } from '../../reasons.ts'
+import type { CandidateQuery } from '../crawl/leases.ts'
 import type { Queryable } from '../queryable.ts'
 
 export interface QueueRow {
@@ -18,7 +19,7 @@ const COLUMNS = 'run_id AS "runId", capsule_id AS "capsuleId", pending, reserved
  * The capsules that these runs want. Each run's first capsule comes before any run's second, so that a small job
  * does not wait for a pass over all the capsules of a large one.
  */
-export function demandOf(runIds: readonly number[]): Demand {
+export function demandOf(runIds: readonly number[]): CandidateQuery {
   return {
     sql: `
       SELECT capsule_id, to_timestamp(min(place)) AS due_at
@@ -84,7 +85,7 @@ export async function deleteQueues(tx: Queryable, runId: number): Promise<void> 
 interface StalledQueue {
   readonly runId: number
   readonly capsuleId: number
-  readonly pauseReason: string | null
+  readonly pauseReason: PauseReason | null
 }
 
 /** Queues that are not worth waiting for. A capsule in mid-turn is left alone, as its results may yet come. */
@@ -108,7 +109,7 @@ export interface Backlog {
   readonly host: string
   readonly pending: number
   /** Null unless it is paused now. */
-  readonly pauseReason: string | null
+  readonly pauseReason: PauseReason | null
   readonly readyAt: Date
   /** Whether a process holds it that has missed two heartbeats, and is not yet taken for dead. */
   readonly abandoned: boolean

@@ -1,5 +1,5 @@
+import type { UrlKey } from '../census/results.ts'
 import { type Queryable, queryOne } from '../queryable.ts'
-import type { UrlKey } from '../visits.ts'
 
 /** Gives how many were new. The job must be locked. */
 export async function insertSeeds(tx: Queryable, jobId: string, seeds: readonly UrlKey[]): Promise<number> {

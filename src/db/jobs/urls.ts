@@ -1,5 +1,5 @@
+import type { UrlKey } from '../census/results.ts'
 import type { Queryable } from '../queryable.ts'
-import type { UrlKey } from '../visits.ts'
 
 export type AnalysisStatus = 'ok' | 'not-processed' | 'app-error' | 'app-timeout' | 'result-too-large'
 

@@ -1,6 +1,7 @@
-import type { Robots } from '../../gemini/robots-file.ts'
+import type { Robots } from '../../gemini/robots/parse.ts'
+import type { FailureReason, PauseReason, SkipReason } from '../../reasons.ts'
+import { underPrefix } from '../census/urls.ts'
 import type { Queryable } from '../queryable.ts'
-import { underPrefix } from '../urls.ts'
 
 /** Dates within JSON arrive as text. */
 export interface SeenCertificate {
@@ -25,7 +26,7 @@ export interface RobotsReading {
 
 export interface UrlState {
   readonly outcome: 'pending' | 'answered' | 'failed' | 'skipped'
-  readonly reason: string | null
+  readonly reason: SkipReason | FailureReason | null
   readonly status: number | null
 }
 
@@ -45,7 +46,7 @@ export interface CapsuleProfile {
   /** By the database's clock, like the other times. */
   readonly now: Date
   readonly readyAt: Date
-  readonly pauseReason: string | null
+  readonly pauseReason: PauseReason | null
   readonly capHit: string | null
   readonly address: string | null
   readonly addresses: string[]
@@ -60,7 +61,7 @@ export interface CapsuleProfile {
   readonly certificates: SeenCertificate[]
 }
 
-const MOST_CERTIFICATES = 10
+const MAX_CERTIFICATES = 10
 
 const robotsOf = (condition: string) => `(
   SELECT json_build_object('rules', rules, 'status', status, 'readAt', read_at)
@@ -89,7 +90,7 @@ export async function findProfile(
             self_signed AS "selfSigned", name_matches AS "nameMatches", key_type AS "keyType", key_bits AS "keyBits",
             not_after AS "notAfter", first_seen_at AS "firstSeenAt", last_seen_at AS "lastSeenAt"
           FROM certificates WHERE capsule_id = c.id
-          ORDER BY 1 DESC, last_seen_at DESC LIMIT ${MOST_CERTIFICATES}) seen) AS certificates
+          ORDER BY 1 DESC, last_seen_at DESC LIMIT ${MAX_CERTIFICATES}) seen) AS certificates
      FROM capsules c
      LEFT JOIN known_capsules k ON k.id = c.id
      CROSS JOIN LATERAL (SELECT least(c.due_at, c.oldest_fetch_at + $3::float8 * interval '1 day') AS at) due

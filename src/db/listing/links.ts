@@ -1,6 +1,5 @@
-import type { Queryable } from '../queryable.ts'
-import type { Slice } from '../slice.ts'
-import { underPrefix } from '../urls.ts'
+import { underPrefix } from '../census/urls.ts'
+import type { Queryable, Slice } from '../queryable.ts'
 import type { UrlState } from './capsule.ts'
 import { isBroken, type Part, shownUrl, sliceValues } from './urls.ts'
 

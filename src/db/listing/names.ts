@@ -1,5 +1,4 @@
-import type { Queryable } from '../queryable.ts'
-import type { Slice } from '../slice.ts'
+import type { Queryable, Slice } from '../queryable.ts'
 
 interface DirectoryEntry {
   readonly name: string

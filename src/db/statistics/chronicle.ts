@@ -24,7 +24,7 @@ export interface OutageDay {
   readonly layers: readonly string[]
 }
 
-const MOST_NAMED = 30
+const MAX_NAMED_CAPSULES = 30
 
 /** Makes every other chronicler wait until the transaction ends. */
 export function lockChronicle(tx: Queryable): Promise<{ setup: Setup | null; today: string }> {
@@ -52,7 +52,7 @@ export function updateStandings(tx: Queryable): Promise<Movement[]> {
       INSERT INTO standings SELECT id, kind <> 'lost' FROM moved
       ON CONFLICT (capsule_id) DO UPDATE SET working = excluded.working
     )
-    SELECT kind, count(*), (array_agg(name ORDER BY url_count DESC, name))[1:${MOST_NAMED}] AS capsules
+    SELECT kind, count(*), (array_agg(name ORDER BY url_count DESC, name))[1:${MAX_NAMED_CAPSULES}] AS capsules
     FROM moved GROUP BY kind ORDER BY kind = 'lost', kind`)
 }
 

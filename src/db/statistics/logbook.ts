@@ -1,5 +1,4 @@
-import { type Queryable, queryOne } from '../queryable.ts'
-import type { Slice } from '../slice.ts'
+import { type Queryable, queryOne, type Slice } from '../queryable.ts'
 import type { Movement, OutageDay, Setup } from './chronicle.ts'
 
 /** Stored for good, so kinds and fields may be added but never changed. */

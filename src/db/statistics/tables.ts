@@ -3,7 +3,7 @@ export type Tally = Readonly<Record<string, number>>
 
 /** The name under which a tally sums what it does not list. */
 export const OTHER = 'other'
-export const MOST_TALLY_NAMES = 200
+export const MAX_TALLY_NAMES = 200
 export const RANKING_LENGTH = 25
 
 /**
@@ -14,7 +14,7 @@ export function tallySql(rows: string): string {
   return `(
     SELECT coalesce(json_object_agg(name, count ORDER BY name = '${OTHER}', count DESC, name), '{}')
     FROM (
-      SELECT CASE WHEN place <= ${MOST_TALLY_NAMES} THEN name ELSE '${OTHER}' END AS name, sum(count) AS count
+      SELECT CASE WHEN place <= ${MAX_TALLY_NAMES} THEN name ELSE '${OTHER}' END AS name, sum(count) AS count
       FROM (
         SELECT name::text COLLATE "C", sum(count) AS count,
           row_number() OVER (ORDER BY sum(count) DESC, name::text COLLATE "C") AS place

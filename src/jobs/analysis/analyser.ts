@@ -1,9 +1,9 @@
 import type { RE2JS } from 're2js'
-import { MOST_LINKS_PER_PAGE } from '../../crawl/limits.ts'
-import { pageLinks } from '../../crawl/links.ts'
+import { pageLinks } from '../../crawl/scope/links.ts'
 import type { JobSpec } from '../../db/jobs/jobs.ts'
 import { decodeText } from '../../gemini/charset.ts'
 import { type GeminiUrl, redirectTarget, resolveLink } from '../../gemini/url.ts'
+import { MAX_LINKS_PER_PAGE } from '../../limits.ts'
 import type { Document, JsonValue } from '../app-types.ts'
 import type { Fault, Sandbox } from '../sandbox/sandbox.ts'
 import { Matcher, type Matches } from './matching.ts'
@@ -111,7 +111,7 @@ function resolveAll(references: readonly string[], base: GeminiUrl): GeminiUrl[]
   const links = new Map<string, GeminiUrl>()
   for (const reference of references) {
     const link = resolveLink(reference, base)
-    if (link && links.set(link.href, link).size === MOST_LINKS_PER_PAGE) break
+    if (link && links.set(link.href, link).size === MAX_LINKS_PER_PAGE) break
   }
   return [...links.values()]
 }

@@ -1,5 +1,5 @@
 import { RE2JS, RE2JSException } from 're2js'
-import { LARGEST_PATTERN } from '../limits.ts'
+import { MAX_PATTERN_INSTRUCTIONS } from '../limits.ts'
 
 /** RE2 never backtracks: one search takes time linear in the text, whatever the pattern. */
 export const compilePattern = (source: string): RE2JS => RE2JS.compile(source)
@@ -7,7 +7,9 @@ export const compilePattern = (source: string): RE2JS => RE2JS.compile(source)
 /** Why a pattern cannot be used, or null if it can. */
 export function patternFault(source: string): string | null {
   try {
-    return compilePattern(source).programSize() > LARGEST_PATTERN ? 'is too large: use smaller repeat counts' : null
+    return compilePattern(source).programSize() > MAX_PATTERN_INSTRUCTIONS
+      ? 'is too large: use smaller repeat counts'
+      : null
   } catch (error) {
     if (!(error instanceof RE2JSException)) throw error
     if (/\(\?<?[=!]|\\[1-9k]/.test(source)) {

@@ -1,4 +1,4 @@
-import { MOST_THREADS } from '../limits.ts'
+import { MAX_THREADS } from '../limits.ts'
 import type { Page, Program, Report } from './protocol.ts'
 import { AnalysisThread } from './thread.ts'
 
@@ -71,7 +71,7 @@ export class AnalysisPool {
     const seats = [...this.#seats]
     const own = seats.find((seat) => seat.program === program)
     if (own) return own.busy ? undefined : own
-    if (seats.length < MOST_THREADS) return { thread: new AnalysisThread(), program, busy: false }
+    if (seats.length < MAX_THREADS) return { thread: new AnalysisThread(), program, busy: false }
     const idle = seats.filter(({ busy }) => !busy)
     // Taking the thread of an app costs two starts.
     return idle.find((seat) => seat.program.app === null) ?? idle[0]

@@ -1,7 +1,7 @@
 // What the main thread and an analysis thread tell each other.
 import type { JobSpec } from '../../db/jobs/jobs.ts'
 import type { AnalysisStatus } from '../../db/jobs/urls.ts'
-import type { Answer } from '../../gemini/client.ts'
+import type { Answer } from '../../gemini/client/fetch.ts'
 import type { GeminiUrl } from '../../gemini/url.ts'
 
 /** All that decides what becomes of a page. */

@@ -1,10 +1,10 @@
 // The entry of an analysis thread.
 import { parentPort } from 'node:worker_threads'
-import { LONGEST_CONSOLE } from '../limits.ts'
+import { MAX_CONSOLE_CHARS } from '../limits.ts'
 import { Analyser, type Analysis } from './analyser.ts'
 import { EMPTY_REPORT, type Program, type Request, type Response, startSeconds } from './protocol.ts'
 
-const LONGEST_ERROR = 300
+const MAX_ERROR_CHARS = 300
 
 let analyser: Analyser | undefined
 let printed = ''
@@ -12,7 +12,7 @@ let printed = ''
 const respond = (response: Response) => parentPort?.postMessage(response)
 
 function print(line: string): void {
-  if (printed.length < LONGEST_CONSOLE) printed += `${line.slice(0, LONGEST_CONSOLE - printed.length)}\n`
+  if (printed.length < MAX_CONSOLE_CHARS) printed += `${line.slice(0, MAX_CONSOLE_CHARS - printed.length)}\n`
 }
 
 async function load({ spec, app, data, compileOnly }: Program): Promise<Analysis> {
@@ -34,7 +34,7 @@ async function load({ spec, app, data, compileOnly }: Program): Promise<Analysis
 function finish({ fault, ...findings }: Analysis): void {
   const failure = fault && {
     status: fault.status,
-    error: fault.message.slice(0, LONGEST_ERROR).replace(/[\p{Cc}\p{Cs}]+/gu, ' '),
+    error: fault.message.slice(0, MAX_ERROR_CHARS).replace(/[\p{Cc}\p{Cs}]+/gu, ' '),
   }
   const report = { ...EMPTY_REPORT, ...findings, ...failure, console: printed }
   printed = ''

@@ -1,10 +1,10 @@
-import { inherentSkip } from '../../crawl/verdict.ts'
+import { inherentSkip } from '../../crawl/scope/verdict.ts'
 import type { JobSpec } from '../../db/jobs/jobs.ts'
 import { findUrls, insertUrls, moveUrls, type Position, type Target } from '../../db/jobs/urls.ts'
 import type { Queryable } from '../../db/queryable.ts'
 import { type GeminiUrl, urlAt } from '../../gemini/url.ts'
 import { mostUrls } from '../limits.ts'
-import type { Ledger } from './ledger.ts'
+import type { RunCounters } from './counters.ts'
 
 /** A way to a URL. */
 export interface Way {
@@ -39,7 +39,7 @@ export function waysFrom(
  */
 export async function extendFrontier(
   tx: Queryable,
-  ledger: Ledger,
+  ledger: RunCounters,
   spec: JobSpec,
   ways: readonly Way[],
 ): Promise<void> {
@@ -89,7 +89,7 @@ function merge(way: Way, earlier: Way): Way {
   return { ...(way.depth < earlier.depth ? way : earlier), hops: Math.min(way.hops, earlier.hops) }
 }
 
-function admit(ledger: Ledger, spec: JobSpec, way: Way): Position | null {
+function admit(ledger: RunCounters, spec: JobSpec, way: Way): Position | null {
   const skip = skipReason(way, spec)
   // URLs that will never be fetched get half of the room, so that they cannot crowd out the others.
   const room = mostUrls(spec.maxPages) / (skip === null ? 1 : 2)

@@ -4,7 +4,7 @@ import { insertRun, lockOpenRunOf, type RunRow } from '../../db/jobs/runs.ts'
 import { plantSeeds } from '../../db/jobs/seeds.ts'
 import type { Database, Queryable } from '../../db/queryable.ts'
 import { objectionTo } from '../quotas.ts'
-import { Ledger, ROW_BYTES } from './ledger.ts'
+import { ROW_BYTES, RunCounters } from './counters.ts'
 
 /** Starts a run of a locked job, unless one is still open, and sets the time of the next. */
 export async function startRun(tx: Queryable, job: JobRow): Promise<void> {
@@ -21,7 +21,7 @@ export async function startRun(tx: Queryable, job: JobRow): Promise<void> {
   await plantSeeds(tx, started, allCapsules, ROW_BYTES)
   // A run that has no URL ends here.
   const run = await lockOpenRunOf(tx, job.id)
-  if (run) await new Ledger(run).save(tx)
+  if (run) await new RunCounters(run).save(tx)
 }
 
 /** Starts a run if it is still due once the job is locked: another process may have been quicker. */
@@ -42,7 +42,7 @@ export function cancelJob(db: Database, jobId: string): Promise<void> {
 }
 
 function cancelRun(tx: Queryable, run: RunRow, note: string | null): Promise<void> {
-  const ledger = new Ledger(run)
+  const ledger = new RunCounters(run)
   ledger.cancel(note)
   return ledger.save(tx)
 }

@@ -7,8 +7,8 @@ import { bytesLeftFor } from '../../db/jobs/users.ts'
 import type { Queryable } from '../../db/queryable.ts'
 import type { GeminiUrl } from '../../gemini/url.ts'
 import { BYTES_USED_UP } from '../quotas.ts'
+import type { RunCounters } from './counters.ts'
 import { extendFrontier, waysFrom } from './frontier.ts'
-import type { Ledger } from './ledger.ts'
 
 /** A polite crawl stores a line or two at a time, which would not compress. A chunk below this size takes in more. */
 const SMALL_CHUNK = 4096
@@ -27,7 +27,7 @@ export interface Finding {
 /** Stores a run's part of a batch. `capsuleIds` has the capsules of the links, except those past a cap. */
 export async function recordFindings(
   tx: Queryable,
-  ledger: Ledger,
+  ledger: RunCounters,
   spec: JobSpec,
   findings: readonly Finding[],
   capsuleIds: ReadonlyMap<string, number>,
@@ -71,7 +71,7 @@ export async function recordFindings(
   if (overQuota && run.pending > 0) ledger.cancel(BYTES_USED_UP)
 }
 
-async function appendResults(tx: Queryable, { run }: Ledger, lines: readonly string[]): Promise<void> {
+async function appendResults(tx: Queryable, { run }: RunCounters, lines: readonly string[]): Promise<void> {
   const count = await countChunks(tx, run.id, 'results.jsonl')
   const last = await readChunk(tx, run.id, 'results.jsonl', count - 1)
   const open = last && last.data.length < SMALL_CHUNK ? last : undefined

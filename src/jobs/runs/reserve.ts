@@ -1,4 +1,4 @@
-import type { Share } from '../../crawl/workload.ts'
+import type { TurnQuota } from '../../crawl/workload.ts'
 import { addReserved, type QueueRow, readQueues, writeQueues } from '../../db/jobs/queues.ts'
 import { lockOpenRuns } from '../../db/jobs/runs.ts'
 import type { Queryable } from '../../db/queryable.ts'
@@ -10,7 +10,7 @@ import type { Queryable } from '../../db/queryable.ts'
  */
 export async function reserveTurns(
   tx: Queryable,
-  shares: readonly Share[],
+  shares: readonly TurnQuota[],
   room: ReadonlyMap<number, number>,
 ): Promise<QueueRow[]> {
   const runs = await lockOpenRuns(tx, [...room.keys()])

@@ -1,9 +1,9 @@
 import type { Crawler } from '../../crawl/crawler.ts'
-import { isDatabaseLost } from '../../db/errors.ts'
 import type { Agenda } from '../../db/jobs/jobs.ts'
 import type { Database } from '../../db/queryable.ts'
+import { DatabaseLost } from '../../errors.ts'
 import { pause } from '../../wait.ts'
-import { LONGEST_WAIT } from '../limits.ts'
+import { MAX_WAIT_SECONDS } from '../limits.ts'
 import { giveUpStalled } from './stalled.ts'
 import { JobWorkload } from './workload.ts'
 
@@ -27,7 +27,7 @@ export async function workOnRuns({ crawler, db, signal, purpose, pollMs, poll }:
   const faults: unknown[] = []
 
   function fail(error: unknown): void {
-    if (isDatabaseLost(error)) return
+    if (error instanceof DatabaseLost) return
     faults.push(error)
     end.abort()
   }
@@ -43,7 +43,7 @@ export async function workOnRuns({ crawler, db, signal, purpose, pollMs, poll }:
     )
     if (crawling !== null) return crawler.wake()
     crawling = crawler
-      .run(workload, { signal: stopping, patience: LONGEST_WAIT })
+      .run(workload, { signal: stopping, patience: MAX_WAIT_SECONDS })
       .then(() => {}, fail)
       .finally(() => {
         crawling = null

@@ -1,16 +1,16 @@
-import { meetCapsules } from '../../crawl/capsules.ts'
-import type { Batch, Outcome, Share, Task, Workload } from '../../crawl/workload.ts'
+import { meetCapsules } from '../../crawl/scope/capsules.ts'
+import type { Batch, Outcome, Task, TurnQuota, Workload } from '../../crawl/workload.ts'
+import type { CandidateQuery } from '../../db/crawl/leases.ts'
 import { type Agenda, readProgram } from '../../db/jobs/jobs.ts'
 import { demandOf, reservationsOn } from '../../db/jobs/queues.ts'
 import { lockOpenRuns } from '../../db/jobs/runs.ts'
 import { nextUrls } from '../../db/jobs/urls.ts'
-import type { Demand } from '../../db/leases.ts'
 import type { Database, Queryable } from '../../db/queryable.ts'
 import type { Header } from '../../gemini/header.ts'
 import { urlAt } from '../../gemini/url.ts'
 import { AnalysisPool } from '../analysis/pool.ts'
 import { EMPTY_REPORT } from '../analysis/protocol.ts'
-import { Ledger } from './ledger.ts'
+import { RunCounters } from './counters.ts'
 import { OpenRun } from './open-run.ts'
 import { type Finding, recordFindings } from './record.ts'
 import { reserveTurns } from './reserve.ts'
@@ -57,12 +57,12 @@ export class JobWorkload implements Workload<JobTask, JobResult> {
     }
   }
 
-  demand(): Demand | null {
+  demand(): CandidateQuery | null {
     const room = this.#room()
     return room.size > 0 ? demandOf([...room.keys()]) : null
   }
 
-  async load(db: Queryable, shares: readonly Share[]): Promise<Map<number, JobTask[]>> {
+  async load(db: Queryable, shares: readonly TurnQuota[]): Promise<Map<number, JobTask[]>> {
     const queues = await this.#db.transaction((tx) => reserveTurns(tx, shares, this.#room()))
     const names = new Map(shares.map(({ capsuleId, capsule }) => [capsuleId, capsule]))
     const tasks = new Map(shares.map(({ capsuleId }): [number, JobTask[]] => [capsuleId, []]))
@@ -84,7 +84,7 @@ export class JobWorkload implements Workload<JobTask, JobResult> {
     return needsBody(run.program, header)
   }
 
-  async digest({ run, capsuleId, number, url }: JobTask, outcome: Outcome): Promise<JobResult> {
+  async toResult({ run, capsuleId, number, url }: JobTask, outcome: Outcome): Promise<JobResult> {
     try {
       if (outcome.kind === 'slowed') return { kind: 'refused', run, capsuleId }
       const page = pageOf(url, outcome)
@@ -122,7 +122,7 @@ export class JobWorkload implements Workload<JobTask, JobResult> {
     if (runIds.size === 0) return
 
     for (const run of await lockOpenRuns(tx, [...runIds])) {
-      const ledger = new Ledger(run)
+      const ledger = new RunCounters(run)
       const results = batch.results.filter((result) => result.run.id === run.id)
       const findings = results.filter((result) => result.kind === 'found')
       if (findings[0]) await recordFindings(tx, ledger, findings[0].run.program.spec, findings, this.#capsuleIds)

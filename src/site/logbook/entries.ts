@@ -1,7 +1,7 @@
 import type { Queryable } from '../../db/queryable.ts'
 import type { Entry } from '../../db/statistics/logbook.ts'
 import { parseTyped } from '../../gemini/url.ts'
-import { loadVeil, type Veil } from '../../statistics/veil.ts'
+import { loadVeil, type VisibilityFilter } from '../../statistics/visibility-filter.ts'
 import { dateOf } from '../../time.ts'
 import { type Words, wordsFor } from './wording.ts'
 
@@ -21,7 +21,7 @@ function urlsIn(word: string): string[] {
   return [start, start.replace(/[)>\]"'”’.,;:!?]+$/, '')].flatMap((text) => parseTyped(text)?.href ?? [])
 }
 
-function redacted(text: string, veil: Veil): string {
+function redacted(text: string, veil: VisibilityFilter): string {
   return text.replaceAll(WORD, (word) => (veil.showsText(word) && !urlsIn(word).some(veil.hidesUrl) ? word : WITHHELD))
 }
 

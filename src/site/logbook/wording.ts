@@ -10,7 +10,7 @@ export interface Words {
 
 type EventOf<Kind> = Extract<LogbookEvent, { kind: Kind }>
 
-const LONGEST_TITLE = 100
+const MAX_TITLE_CHARS = 100
 const LIST = new Intl.ListFormat('en-GB')
 
 /** The first line is the title. One that is too long for that is cut, and stands in full in the text. */
@@ -18,8 +18,8 @@ function operatorWords(text: string): Words {
   const lines = text.split('\n').filter((line) => line.trim() !== '')
   const [first = '', ...rest] = lines
   const characters = [...first]
-  if (characters.length <= LONGEST_TITLE) return { title: first, paragraphs: rest }
-  const start = characters.slice(0, LONGEST_TITLE).join('')
+  if (characters.length <= MAX_TITLE_CHARS) return { title: first, paragraphs: rest }
+  const start = characters.slice(0, MAX_TITLE_CHARS).join('')
   return { title: `${start.replace(/\s+\S*$/, '')}…`, paragraphs: lines }
 }
 

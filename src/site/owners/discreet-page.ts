@@ -1,4 +1,4 @@
-import { loadVeil } from '../../statistics/veil.ts'
+import { loadVeil } from '../../statistics/visibility-filter.ts'
 import { page, render } from '../render.ts'
 import type { Reply, SiteContext } from '../route.ts'
 

@@ -1,6 +1,6 @@
-import { DEAD_DAYS, MOST_HOPS } from '../../crawl/limits.ts'
+import { DEAD_DAYS, MAX_REDIRECTS } from '../../limits.ts'
 import { VERSION } from '../../package.ts'
-import { FIRST_BACK_OFF, FIRST_UNNAMED_PAUSE } from '../../politeness/delays.ts'
+import { FIRST_BACK_OFF_SECONDS, FIRST_UNNAMED_PAUSE_SECONDS } from '../../politeness/delays.ts'
 import { within } from '../../wait.ts'
 import { page, render } from '../render.ts'
 import type { PageRequest, Reply, Route, SiteContext } from '../route.ts'
@@ -33,10 +33,10 @@ function crawlerPage({ context }: PageRequest): Reply {
     maxUrls: crawl.maxUrlsPerCapsule,
     followQueries: crawl.followQueries,
     robotsMaxAge: robots.maxAge,
-    mostHops: MOST_HOPS,
+    mostHops: MAX_REDIRECTS,
     deadDays: DEAD_DAYS,
-    firstBackOff: FIRST_BACK_OFF,
-    unnamedPause: FIRST_UNNAMED_PAUSE,
+    firstBackOff: FIRST_BACK_OFF_SECONDS,
+    unnamedPause: FIRST_UNNAMED_PAUSE_SECONDS,
   })
 }
 

@@ -1,8 +1,8 @@
-import { MOST_CAPSULES_PER_DOMAIN, MOST_LINKS_PER_PAGE } from '../../crawl/limits.ts'
 import { urlCap } from '../../crawl/policy.ts'
 import type { CapsuleProfile } from '../../db/listing/capsule.ts'
 import { EXPIRING_WITHIN_DAYS } from '../../db/statistics/capsules.ts'
 import { statusClass } from '../../gemini/header.ts'
+import { MAX_CAPSULES_PER_DOMAIN, MAX_LINKS_PER_PAGE } from '../../limits.ts'
 import { DAY_MS } from '../../time.ts'
 import type { Route } from '../route.ts'
 import { discreetPage } from './discreet-page.ts'
@@ -11,7 +11,7 @@ import { robotsLines } from './robots-lines.ts'
 import { isUnreadable } from './standing.ts'
 import { createSummaries } from './summary.ts'
 
-const MOST_ROBOTS_LINES = 20
+const MAX_ROBOTS_LINES = 20
 const EXPIRY_WARNING_MS = EXPIRING_WITHIN_DAYS * DAY_MS
 
 export function listingRoutes(): Route[] {
@@ -28,8 +28,8 @@ export function listingRoutes(): Route[] {
       robots: robotsExcerpt(subject),
       caps: {
         urls: urlCap(context.settings, { name: capsule.name, host: home.host }),
-        links: MOST_LINKS_PER_PAGE,
-        capsules: MOST_CAPSULES_PER_DOMAIN,
+        links: MAX_LINKS_PER_PAGE,
+        capsules: MAX_CAPSULES_PER_DOMAIN,
       },
     }
     return discreetPage(context, 'listing/index', data, home.host)
@@ -54,7 +54,7 @@ function robotsExcerpt(subject: Subject) {
     status: reading.status,
     found: statusClass(reading.status) === 2,
     unreadable: isUnreadable(reading),
-    lines: lines.slice(0, MOST_ROBOTS_LINES),
-    hasMore: lines.length > MOST_ROBOTS_LINES,
+    lines: lines.slice(0, MAX_ROBOTS_LINES),
+    hasMore: lines.length > MAX_ROBOTS_LINES,
   }
 }

@@ -1,5 +1,5 @@
-import { explain } from '../../crawl/explain.ts'
-import { lodgerScope } from '../../gemini/robots.ts'
+import { explain } from '../../census/explain.ts'
+import { lodgerScope } from '../../gemini/robots/match.ts'
 import { type GeminiUrl, parseTyped, urlAt } from '../../gemini/url.ts'
 import { page } from '../render.ts'
 import { input, redirect } from '../replies.ts'

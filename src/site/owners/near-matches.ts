@@ -1,20 +1,20 @@
 import { distance } from 'fastest-levenshtein'
 import { type Candidate, findCandidates } from '../../db/listing/names.ts'
 import type { Queryable } from '../../db/queryable.ts'
-import { LONGEST_NAME } from '../../gemini/host.ts'
+import { MAX_HOST_CHARS } from '../../gemini/host.ts'
 
-const MOST_MATCHES = 20
-const MOST_TYPOS = 2
+const MAX_MATCHES = 20
+const MAX_TYPOS = 2
 
 /** Names of capsules that the visitor may have meant, the likeliest first. `term` is in lower case. */
 export async function nearMatches(db: Queryable, term: string): Promise<string[]> {
-  if (term === '' || term.length > LONGEST_NAME) return []
-  const candidates = await findCandidates(db, term, MOST_TYPOS)
+  if (term === '' || term.length > MAX_HOST_CHARS) return []
+  const candidates = await findCandidates(db, term, MAX_TYPOS)
   return candidates
     .map((candidate) => ({ ...candidate, edits: distance(term, candidate.host) }))
-    .filter((candidate) => candidate.edits <= MOST_TYPOS || isRelated(candidate, term))
+    .filter((candidate) => candidate.edits <= MAX_TYPOS || isRelated(candidate, term))
     .sort((one, other) => one.edits - other.edits || one.name.localeCompare(other.name))
-    .slice(0, MOST_MATCHES)
+    .slice(0, MAX_MATCHES)
     .map(({ name }) => name)
 }
 

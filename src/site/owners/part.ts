@@ -1,13 +1,13 @@
-import { Exclusions } from '../../crawl/exclusions.ts'
+import { Exclusions } from '../../crawl/scope/exclusions.ts'
 import { type CapsuleProfile, findProfile, type RobotsReading } from '../../db/listing/capsule.ts'
 import type { Part } from '../../db/listing/urls.ts'
-import { lodgerScope } from '../../gemini/robots.ts'
+import { lodgerScope } from '../../gemini/robots/match.ts'
 import { type GeminiUrl, parseTyped, urlAt } from '../../gemini/url.ts'
 import { page } from '../render.ts'
 import { NOT_FOUND } from '../replies.ts'
 import type { PageRequest, Reply, Route, SiteContext } from '../route.ts'
 import { listingPath, siteUrl } from '../site-url.ts'
-import { type Standing, standingOf } from './standing.ts'
+import { type ListingStatus, standingOf } from './standing.ts'
 
 /** The listing of a whole capsule and that of one lodger have the same pages below them. */
 export const PART_PATHS = ['/capsule/:host/', '/capsule/:host/~:lodger/']
@@ -22,7 +22,7 @@ export interface Subject {
   readonly title: string
   /** The route of the listing. */
   readonly listing: string
-  readonly standing: Standing
+  readonly standing: ListingStatus
 }
 
 /** The root or lodger's home that a path in PART_PATHS names. */

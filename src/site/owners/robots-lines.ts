@@ -1,4 +1,4 @@
-import { NAMING_AGENTS } from '../../crawl/verdict.ts'
+import { NAMING_AGENTS } from '../../crawl/scope/verdict.ts'
 import type { RobotsReading } from '../../db/listing/capsule.ts'
 
 /** The groups that concern Lupa, written as a robots.txt again, with the line on which each rule stood. */

@@ -1,11 +1,11 @@
-import { CAPSULE_SCOPE, findAnyBan, NAMING_AGENTS, type RuleBook } from '../../crawl/verdict.ts'
+import { CAPSULE_SCOPE, findAnyBan, NAMING_AGENTS, type RuleBook } from '../../crawl/scope/verdict.ts'
 import type { CapsuleProfile, RobotsReading } from '../../db/listing/capsule.ts'
 import { statusClass } from '../../gemini/header.ts'
-import type { Ban } from '../../gemini/robots.ts'
+import type { Ban } from '../../gemini/robots/match.ts'
 import { describeFailure } from './wording.ts'
 
 /** Whether a capsule is listed, and why. templates/listing/verdict.hbs has the sentence for each kind. */
-export type Standing =
+export type ListingStatus =
   | { readonly withheld: true; readonly kind: 'excluded' }
   | { readonly withheld: true; readonly kind: 'opted-out'; readonly ban: Ban | null; readonly scope: string }
   | { readonly withheld: false; readonly kind: 'failing' | 'unreachable'; readonly cause: string }
@@ -18,7 +18,7 @@ export function isUnreadable({ status }: RobotsReading): boolean {
 }
 
 /** `scope` is `/`, or a lodger's home. The operator may have excluded the latter alone. */
-export function standingOf(capsule: CapsuleProfile, scope: string, isScopeExcluded: boolean): Standing {
+export function standingOf(capsule: CapsuleProfile, scope: string, isScopeExcluded: boolean): ListingStatus {
   if (capsule.excluded || isScopeExcluded) return { withheld: true, kind: 'excluded' }
   const book: RuleBook = (file) => (file === CAPSULE_SCOPE ? capsule.robots : capsule.lodgerRobots)?.rules
   const ban = findAnyBan(book, NAMING_AGENTS, capsule.optedOut ? CAPSULE_SCOPE : scope)

@@ -10,9 +10,9 @@ export interface Share {
 
 type Summary = ReturnType<typeof summarise>
 
-const MOST_SHARES = 8
+const MAX_SHARES = 8
 /** Smaller capsules are counted afresh for each visitor. */
-const LEAST_URLS_TO_CACHE = 500
+const MIN_URLS_TO_CACHE = 500
 
 /** Gives a function that counts a part's URLs. Only numbers are cached, never whether something may be shown. */
 export function createSummaries(): (db: Queryable, part: Part) => Promise<Summary> {
@@ -24,7 +24,7 @@ export function createSummaries(): (db: Queryable, part: Part) => Promise<Summar
     const counting = groupUrls(db, part).then(summarise)
     cache.set(key, counting)
     counting.then(
-      ({ known }) => known < LEAST_URLS_TO_CACHE && cache.delete(key),
+      ({ known }) => known < MIN_URLS_TO_CACHE && cache.delete(key),
       () => cache.delete(key),
     )
     return counting
@@ -42,8 +42,8 @@ function summarise(groups: readonly UrlGroup[]) {
     bytes,
     meanBytes: bytes / Math.max(1, sum(working, 'count')),
     largestBytes: working.reduce((most, { largest }) => Math.max(most, largest), 0),
-    mediaTypes: sharesOf(working, ({ mediaType }) => [mediaType ?? 'unspecified'], MOST_SHARES),
-    languages: sharesOf(working, ({ languages }) => languages?.split(',') ?? ['unspecified'], MOST_SHARES),
+    mediaTypes: sharesOf(working, ({ mediaType }) => [mediaType ?? 'unspecified'], MAX_SHARES),
+    languages: sharesOf(working, ({ languages }) => languages?.split(',') ?? ['unspecified'], MAX_SHARES),
     unclosed: sum(groups, 'unclosed'),
     // These lead to lists, so they count what the lists hold.
     shown: sum(shown, 'count'),

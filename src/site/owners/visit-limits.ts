@@ -1,6 +1,6 @@
 import { addressOf } from '../../gemini/host.ts'
 import { networkOf } from '../../gemini/network.ts'
-import { lodgerScope } from '../../gemini/robots.ts'
+import { lodgerScope } from '../../gemini/robots/match.ts'
 import type { GeminiUrl } from '../../gemini/url.ts'
 import { domainFacts } from '../../politeness/domain.ts'
 import { Allowance } from '../allowance.ts'

@@ -1,5 +1,5 @@
-import { explain } from '../../crawl/explain.ts'
-import { requestVisit } from '../../crawl/recheck.ts'
+import { explain } from '../../census/explain.ts'
+import { requestVisit } from '../../census/recheck.ts'
 import { type CapsuleProfile, isVisitPending } from '../../db/listing/capsule.ts'
 import { type GeminiUrl, parseTyped } from '../../gemini/url.ts'
 import { formRoutes, isYes } from '../form.ts'
@@ -11,7 +11,7 @@ import { findSubject, PART_PATHS, requestedHome } from './part.ts'
 import { VisitLimits } from './visit-limits.ts'
 
 /** An ordinary delay is not worth a word, but a long Crawl-delay is. */
-const LONGEST_UNMENTIONED_DELAY_MS = 30_000
+const MAX_UNMENTIONED_DELAY_MS = 30_000
 
 /** Submitting and rechecking are one operation: asking for a visit. */
 export function visitRoutes(): Route[] {
@@ -81,5 +81,5 @@ async function showProgress(context: SiteContext, url: GeminiUrl): Promise<Reply
 }
 
 function isPaused({ readyAt, now, pauseReason }: CapsuleProfile): boolean {
-  return readyAt.getTime() - now.getTime() > (pauseReason === null ? LONGEST_UNMENTIONED_DELAY_MS : 0)
+  return readyAt.getTime() - now.getTime() > (pauseReason === null ? MAX_UNMENTIONED_DELAY_MS : 0)
 }

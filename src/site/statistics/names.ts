@@ -1,3 +1,5 @@
+import { isFailure, REASONS } from '../../reasons.ts'
+
 const STATUSES = new Map([
   ['10', 'Input'],
   ['11', 'Sensitive input'],
@@ -18,14 +20,6 @@ const STATUSES = new Map([
   ['62', 'Certificate not valid'],
 ])
 
-const FAILURES = new Map([
-  ['dns', 'Name not resolved'],
-  ['connection', 'No connection'],
-  ['timeout', 'No answer in time'],
-  ['tls', 'TLS handshake failed'],
-  ['bad-header', 'Not a Gemini header'],
-])
-
 const LANGUAGES = new Intl.DisplayNames('en', { type: 'language', fallback: 'none' })
 
 export function statusName(code: string): string {
@@ -33,7 +27,7 @@ export function statusName(code: string): string {
 }
 
 export function failureName(reason: string): string {
-  return FAILURES.get(reason) ?? reason
+  return isFailure(reason) ? REASONS[reason].label : reason
 }
 
 export function languageName(tag: string): string {

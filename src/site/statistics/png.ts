@@ -27,7 +27,7 @@ const HEIGHT = 540
 const FONT = 'Lupa Sans'
 /** Colours that stay apart for colour-blind readers. */
 const COLOURS = ['#0072b2', '#e69f00', '#009e73']
-const MOST_DATE_LABELS = 6
+const MAX_DATE_LABELS = 6
 
 // A server may have no fonts at all.
 GlobalFonts.registerFromPath(
@@ -47,8 +47,8 @@ Chart.defaults.color = '#333'
 /** Whole days at even steps, which end on the last and leave a single day room on its left. */
 function dateTicks(days: readonly number[]): number[] {
   const last = days.at(-1) ?? 0
-  const span = Math.max(last - (days[0] ?? 0), MOST_DATE_LABELS - 1)
-  const step = Math.ceil(span / (MOST_DATE_LABELS - 1))
+  const span = Math.max(last - (days[0] ?? 0), MAX_DATE_LABELS - 1)
+  const step = Math.ceil(span / (MAX_DATE_LABELS - 1))
   return Array.from({ length: Math.ceil(span / step) + 1 }, (_, n) => last - n * step).reverse()
 }
 

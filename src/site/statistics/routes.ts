@@ -1,4 +1,4 @@
-import { MOST_TALLY_NAMES, RANKING_LENGTH } from '../../db/statistics/tables.ts'
+import { MAX_TALLY_NAMES, RANKING_LENGTH } from '../../db/statistics/tables.ts'
 import { page } from '../render.ts'
 import type { Route } from '../route.ts'
 import { archiveRoutes } from './archive.ts'
@@ -25,7 +25,7 @@ const methodRoute: Route = {
   path: '/stats/method.gmi',
   answer({ context }) {
     const { crawl, statistics } = context.settings
-    const limits = { mostTallyNames: MOST_TALLY_NAMES, rankingLength: RANKING_LENGTH }
+    const limits = { mostTallyNames: MAX_TALLY_NAMES, rankingLength: RANKING_LENGTH }
     return page(context, 'stats/method', { crawl, directories: statistics.directories.length, ...limits })
   },
 }

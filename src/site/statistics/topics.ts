@@ -17,10 +17,10 @@ export const TOPICS = [
   { name: 'hosting', title: 'Hosting', about: 'domains, addresses and ports' },
 ]
 
-const MOST_BARS = 20
+const MAX_BARS = 20
 
 /** The largest entries of a tally, and the rest in one bar. Null if it is empty. */
-function tallyBars(tally: Tally, whole: number, labelOf = (name: string) => name, most = MOST_BARS): Lines | null {
+function tallyBars(tally: Tally, whole: number, labelOf = (name: string) => name, most = MAX_BARS): Lines | null {
   const entries = Object.entries(tally).sort(([, one], [, another]) => another - one)
   if (entries.length === 0) return null
   const shown = entries.filter(([name]) => name !== OTHER).slice(0, most)

@@ -1,0 +1,57 @@
+// Work that goes on for the life of a process, and what it does about errors.
+import { Sleeper } from './clock.ts'
+import { DatabaseLost } from './errors.ts'
+import type { Log } from './log.ts'
+import { onAbort } from './wait.ts'
+
+interface Loop {
+  readonly signal: AbortSignal
+  readonly log: Log
+  /** The sleep after each step, unless the step returns another. */
+  readonly everyMs: number
+  /** The sleep after a step that met a lost database. */
+  readonly retryMs?: number
+  /** What to log when a step fails for another reason. Without it, such an error ends the loop. */
+  readonly failure?: string
+  /** Waking it brings the next step forward. */
+  readonly sleeper?: Sleeper
+}
+
+/** Runs `step` now, and again after each sleep, until the signal aborts. It outlasts a lost database. */
+export async function repeat(loop: Loop, step: () => Promise<unknown>): Promise<void> {
+  const { signal, log, everyMs, retryMs = everyMs, failure, sleeper = new Sleeper() } = loop
+  const ignoreAbort = onAbort(signal, sleeper.wake)
+  try {
+    while (!signal.aborted) {
+      const next = await step().catch((error) => (survive(log, error, failure) === 'lost' ? retryMs : everyMs))
+      await sleeper.sleep(typeof next === 'number' ? next : everyMs)
+    }
+  } finally {
+    ignoreAbort()
+  }
+}
+
+/** A full disk may still take small writes, so a loss is over only when nobody has met it for this long. */
+const QUIET_MS = 3000
+const lastLosses = new WeakMap<Log, number>()
+
+/**
+ * Many parts of a process meet a lost database at once, and the log hears of it once.
+ * Any other error is logged as `failure`, or without that thrown on.
+ */
+export function survive(log: Log, error: unknown, failure?: string, details = {}): 'lost' | 'failed' {
+  if (error instanceof DatabaseLost) {
+    if (!lastLosses.has(log)) log.warn({ cause: error.message }, 'the database is lost; work waits until it is back')
+    lastLosses.set(log, performance.now())
+    return 'lost'
+  }
+  if (failure === undefined) throw error
+  log.error({ err: error, ...details }, failure)
+  return 'failed'
+}
+
+export function noteDatabaseIsBack(log: Log): void {
+  if (performance.now() - (lastLosses.get(log) ?? Number.POSITIVE_INFINITY) < QUIET_MS) return
+  lastLosses.delete(log)
+  log.info('the database is back')
+}

@@ -1,0 +1,123 @@
+import type { Settings } from '../config/settings.ts'
+import { urlCap } from '../crawl/policy.ts'
+import { CENSUS_DOMAIN_CAP } from '../crawl/scope/capsules.ts'
+import { Exclusions } from '../crawl/scope/exclusions.ts'
+import { findAnyBan, findListingBan, judgeUrl, scopesOf } from '../crawl/scope/verdict.ts'
+import { type CapsuleRecord, findCapsuleRecord, findReferrers, findUrlRecord } from '../db/census/lookup.ts'
+import { countUrlsBelow } from '../db/census/urls.ts'
+import { isDomainFull } from '../db/crawl/capsules.ts'
+import { findRuleBook } from '../db/crawl/robots.ts'
+import type { Queryable } from '../db/queryable.ts'
+import { addressOf } from '../gemini/host.ts'
+import { CENSUS_AGENTS, lodgerScope } from '../gemini/robots/match.ts'
+import { type GeminiUrl, urlAt } from '../gemini/url.ts'
+import type { Cap } from '../limits.ts'
+import { domainFacts } from '../politeness/domain.ts'
+import { isFailure } from '../reasons.ts'
+import { lodgerHasRoom } from './admission.ts'
+import { FORGOTTEN, HIDDEN, UNKNOWN, type Wording, wordCap, wordPause, wordRecord, wordSkip } from './explanations.ts'
+
+export interface Explanation extends Wording {
+  readonly url: string
+  /** As in the export; `unknown` without a row, and `withheld` where the public is told no more. */
+  readonly outcome: string
+  /** Why it was skipped or failed, or the cap that keeps it out. */
+  readonly reason: string | null
+  readonly status: number | null
+  /** The rule that bars it to the census or to indexers, and the URL of its file. */
+  readonly rule: { agent: string; rule: string; line: number; file: string } | null
+  /** For the operator alone. */
+  readonly exclusion: { prefix: string; reason: string } | null
+  /** Why the whole capsule has to wait. */
+  readonly pause: string | null
+  readonly referrers: readonly string[]
+  readonly referrerCount: number
+  readonly fetchedAt: Date | null
+  readonly nextDueAt: Date | null
+}
+
+const MAX_REFERRERS = 20
+const NO_REFERRERS = { referrers: [], referrerCount: 0 }
+
+export async function explain(
+  db: Queryable,
+  settings: Settings,
+  url: GeminiUrl,
+  audience: 'operator' | 'public',
+): Promise<Explanation> {
+  const { path } = url
+  const capsule = await findCapsuleRecord(db, url.capsule)
+  const record = capsule && (await findUrlRecord(db, capsule.id, path, settings.crawl.old))
+  const rules = capsule && (await findRuleBook(db, capsule.id, scopesOf(path)))
+  const book = (scope: string) => rules?.get(scope)
+  const exclusions = await Exclusions.load(db)
+  const judged = judgeUrl(
+    { url, hops: record?.hops ?? 0, followQueries: settings.crawl.followQueries },
+    book,
+    exclusions,
+  )
+  const skip = record?.reason && !isFailure(record.reason) ? record.reason : judged.skip
+  const ban = findAnyBan(book, CENSUS_AGENTS, path) ?? findListingBan(book, path)
+  const exclusion = audience === 'operator' ? exclusions.covering(url) : undefined
+  const bare = {
+    url: url.href,
+    outcome: 'withheld',
+    reason: skip,
+    status: null,
+    rule: ban && {
+      agent: ban.agent,
+      rule: ban.rule,
+      line: ban.line,
+      file: urlAt(url.capsule, `${ban.scope}robots.txt`).href,
+    },
+    exclusion: exclusion ? { prefix: exclusion.prefix, reason: exclusion.reason } : null,
+    pause: null,
+    ...NO_REFERRERS,
+    fetchedAt: null,
+    nextDueAt: null,
+  }
+  if (audience === 'public' && (judged.hidden || capsule?.nameable === false)) {
+    return { ...bare, reason: judged.skip, ...(judged.skip ? wordSkip(judged.skip) : HIDDEN) }
+  }
+
+  const visibility = { publicOnly: audience === 'public', most: MAX_REFERRERS }
+  const referrers = capsule ? await findReferrers(db, { capsuleId: capsule.id, path }, visibility) : NO_REFERRERS
+  if (!record) {
+    const cap = await findCap(db, settings, url, capsule)
+    const unknown = referrers.referrerCount > 0 ? FORGOTTEN : UNKNOWN
+    const capped = cap && wordCap(cap, urlCap(settings, { name: url.capsule, host: url.host }))
+    const wording = skip ? wordSkip(skip) : (capped ?? unknown)
+    return { ...bare, ...referrers, ...wording, outcome: 'unknown', reason: skip ?? cap }
+  }
+  return {
+    ...bare,
+    ...referrers,
+    ...(record.outcome === 'skipped' && skip ? wordSkip(skip) : wordRecord(record, settings)),
+    outcome: record.outcome,
+    reason: record.reason,
+    status: record.status,
+    pause: capsule.pauseReason && wordPause(capsule.pauseReason),
+    fetchedAt: record.fetchedAt,
+    nextDueAt: record.dueAt && new Date(Math.max(record.dueAt.getTime(), capsule.readyAt.getTime())),
+  }
+}
+
+/** The cap that keeps a URL with no row out, or may have. */
+async function findCap(
+  db: Queryable,
+  settings: Settings,
+  url: GeminiUrl,
+  capsule: CapsuleRecord | undefined,
+): Promise<Cap | null> {
+  if (!capsule) {
+    const { domainKey } = domainFacts(url.host, addressOf(url.host))
+    return (await isDomainFull(db, domainKey, CENSUS_DOMAIN_CAP)) ? 'capsules-per-domain' : null
+  }
+  const most = urlCap(settings, { name: url.capsule, host: url.host })
+  if (capsule.urlCount >= most) return 'urls-per-capsule'
+  const scope = lodgerScope(url.path)
+  if (scope !== null && !lodgerHasRoom(await countUrlsBelow(db, capsule.id, scope), capsule.urlCount, most)) {
+    return 'urls-per-lodger'
+  }
+  return capsule.capHit === 'links-per-page' ? capsule.capHit : null
+}

@@ -1,0 +1,75 @@
+// The words in which a URL's fate is told.
+import type { Settings } from '../config/settings.ts'
+import type { UrlRecord } from '../db/census/lookup.ts'
+import type { RulesState } from '../db/crawl/robots.ts'
+import { type Cap, DEAD_DAYS, MAX_CAPSULES_PER_DOMAIN, MAX_LINKS_PER_PAGE } from '../limits.ts'
+import { isFailure, type PauseReason, REASONS, type SkipReason } from '../reasons.ts'
+
+export interface Wording {
+  readonly verdict: string
+  readonly advice: string | null
+}
+
+const say = (verdict: string, advice: string | null = null): Wording => ({ verdict, advice })
+const RETRIED = `Lupa tries again less and less often, and forgets the URL after ${DEAD_DAYS} days of this.`
+
+export const wordSkip = (reason: SkipReason) => say(`Not fetched: ${REASONS[reason].cause}.`, REASONS[reason].advice)
+
+export function wordCap(cap: Cap, urlCap: number): Wording {
+  switch (cap) {
+    case 'urls-per-capsule':
+      return say(
+        `Not known: its capsule has reached the cap of ${urlCap} URLs (max-urls-per-capsule).`,
+        'The operator can raise it.',
+      )
+    case 'urls-per-lodger':
+      return say(`Not known: its lodger has as many URLs as are left of the host's cap of ${urlCap} (urls-per-lodger).`)
+    case 'capsules-per-domain':
+      return say(
+        `Not known: its domain has reached the cap of ${MAX_CAPSULES_PER_DOMAIN} capsules (capsules-per-domain).`,
+      )
+    case 'links-per-page':
+      return say(
+        `Not known: a page of its capsule has over ${MAX_LINKS_PER_PAGE} links, and the later ones were left out (links-per-page).`,
+        'Link to it from a shorter page, or submit it.',
+      )
+  }
+}
+
+export const UNKNOWN = say(
+  'Not known: no page that Lupa has read links to it.',
+  'Link to it from a known page, or submit it.',
+)
+export const FORGOTTEN = say(
+  `Not known: pages link to it, but it was removed after ${DEAD_DAYS} dead days, or met past a cap.`,
+  'Submit it if it works now.',
+)
+export const HIDDEN = say(
+  'Counted, but not shown: robots.txt bars it to indexers.',
+  'To have it shown, change that rule and ask for a recheck.',
+)
+
+export function wordRecord({ outcome, reason, status, truncated, failures }: UrlRecord, { crawl }: Settings): Wording {
+  if (isFailure(reason)) return say(`Failed: ${REASONS[reason].cause} (${reason}).`, RETRIED)
+  if (outcome !== 'answered' || status === null) {
+    return failures > 0
+      ? say("Not fetched yet: its lodger's robots.txt cannot be read.")
+      : say('Not fetched yet: it waits for its turn.')
+  }
+  const cut = truncated
+    ? ` The body was cut at the limit of ${crawl.maxSize} bytes (max-size) or ${crawl.timeout} seconds (timeout).`
+    : ''
+  const dead = status >= 40 && status < 60 ? `Lupa forgets a URL that answers like this for ${DEAD_DAYS} days.` : null
+  return say(`Fetched: it answered with status ${status}.${cut}`, dead)
+}
+
+export const wordPause = (reason: PauseReason) => `The capsule is paused: ${REASONS[reason].cause}.`
+
+export function wordRules({ wasRead, hasRobotsTxt, optedOut, isPrivate, pauseReason }: RulesState): string {
+  if (wasRead && optedOut) return 'read. It bars /, so the capsule is not named in public.'
+  if (wasRead) return hasRobotsTxt ? 'read. Its rules are in force.' : 'read. It has no rules.'
+  if (pauseReason) return `not read. ${wordPause(pauseReason)}`
+  return isPrivate
+    ? 'not read. It has no public address.'
+    : 'not read. It is excluded, or its Crawl-delay has yet to pass.'
+}

@@ -1,0 +1,46 @@
+import type { Settings } from '../config/settings.ts'
+import { Crawler, type CrawlerOptions } from '../crawl/crawler.ts'
+import { Exclusions } from '../crawl/scope/exclusions.ts'
+import { CAPSULE_SCOPE, judgeUrl } from '../crawl/scope/verdict.ts'
+import type { Area } from '../crawl/workload.ts'
+import { saveSkips } from '../db/census/results.ts'
+import { listJudgedUrls, toggleHidden, unskipUrls } from '../db/census/urls.ts'
+import { refreshDueTimes } from '../db/crawl/capsules.ts'
+import { findRuleBook } from '../db/crawl/robots.ts'
+import type { Queryable } from '../db/queryable.ts'
+import { lodgerScope } from '../gemini/robots/match.ts'
+import { urlAt } from '../gemini/url.ts'
+
+/** Brings known URLs into line with the rules, exclusions and settings in force. The caller has locked the capsules. */
+export async function rejudge(tx: Queryable, settings: Settings, areas: readonly Area[]): Promise<void> {
+  if (areas.length === 0) return
+  const exclusions = await Exclusions.load(tx)
+  const { followQueries } = settings.crawl
+  const rescheduled: number[] = []
+  for (const { id, name, prefix } of areas) {
+    const lodger = lodgerScope(prefix)
+    const book = await findRuleBook(tx, id, lodger === null ? undefined : [CAPSULE_SCOPE, lodger])
+    const urls = (await listJudgedUrls(tx, id, prefix)).map((before) => {
+      const task = { url: urlAt(name, before.path), hops: before.hops, followQueries }
+      return { path: before.path, before, ...judgeUrl(task, (scope) => book.get(scope), exclusions) }
+    })
+    const pathsOf = (chosen: typeof urls) => chosen.map(({ path }) => path)
+    const barred = urls.flatMap(({ path, before, skip, hidden }) =>
+      skip !== null && skip !== before.skip ? [{ capsuleId: id, path, reason: skip, hidden, retryIn: null }] : [],
+    )
+    // Only resolving the name can tell whether an address is still private.
+    const freed = urls.filter(
+      ({ before, skip }) => skip === null && before.skip !== null && before.skip !== 'private-address',
+    )
+    await toggleHidden(tx, id, pathsOf(urls.filter(({ before, hidden }) => hidden !== before.hidden)))
+    await saveSkips(tx, barred)
+    await unskipUrls(tx, id, pathsOf(freed))
+    if (barred.length + freed.length > 0) rescheduled.push(id)
+  }
+  await refreshDueTimes(tx, rescheduled)
+}
+
+/** A crawler that keeps the census in line with each robots.txt that it reads, for a job too. */
+export function startCrawler(options: Omit<CrawlerOptions, 'onNewRules'>): Promise<Crawler> {
+  return Crawler.start({ ...options, onNewRules: (tx, areas) => rejudge(tx, options.settings, areas) })
+}

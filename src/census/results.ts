@@ -1,0 +1,139 @@
+// What the census keeps of an outcome, and how it is stored.
+
+import type { Settings } from '../config/settings.ts'
+import { Exclusions } from '../crawl/scope/exclusions.ts'
+import { pageLinks } from '../crawl/scope/links.ts'
+import type { Outcome, Task } from '../crawl/workload.ts'
+import type { DueUrl } from '../db/census/frontier.ts'
+import * as visits from '../db/census/results.ts'
+import { recordCaps } from '../db/crawl/capsules.ts'
+import type { Queryable } from '../db/queryable.ts'
+import type { Answer } from '../gemini/client/fetch.ts'
+import { statusClass } from '../gemini/header.ts'
+import { type GeminiUrl, redirectTarget } from '../gemini/url.ts'
+import type { Cap } from '../limits.ts'
+import { backOff } from '../politeness/delays.ts'
+import { DAY_SECONDS } from '../time.ts'
+import { admit, type Discovery } from './admission.ts'
+
+export interface CensusTask extends Task, DueUrl {}
+
+interface PageFinding {
+  readonly kind: 'answered'
+  readonly row: visits.AnswerRow
+  /** The page's links, or the target of its redirect. */
+  readonly leads: readonly GeminiUrl[]
+  readonly capped: boolean
+}
+
+export type Finding = { readonly task: CensusTask } & (PageFinding | Exclude<Outcome, { kind: 'answered' }>)
+
+const PRIVATE_ADDRESS_RETRY_SECONDS = 14 * DAY_SECONDS
+
+export function findingOf(task: CensusTask, outcome: Outcome): Finding {
+  return { task, ...(outcome.kind === 'answered' ? readPage(task, outcome.answer) : outcome) }
+}
+
+function readPage({ url, capsuleId, path, failures }: CensusTask, answer: Answer): PageFinding {
+  const { header, size, truncated, wrongEncoding, closeNotify } = answer
+  const { status, mediaType, charset, languages } = header
+  const target = statusClass(status) === 3 ? redirectTarget(header.meta, url) : null
+  const { links, capped } = pageLinks(url, answer)
+  const row = {
+    capsuleId,
+    path,
+    status,
+    size,
+    mediaType,
+    charset,
+    languages: languages.length > 0 ? languages.join(',') : null,
+    redirectTo: target?.href ?? null,
+    truncated,
+    wrongEncoding,
+    closeNotify,
+    retryIn: statusClass(status) === 4 ? backOff(failures + 1) : null,
+  }
+  return { kind: 'answered', row, leads: target?.url ? [target.url] : links, capped }
+}
+
+/** The operator may have changed the exclusions since the turn judged by them. The stored ones decide. */
+function reconcile(findings: readonly Finding[], exclusions: Exclusions): Finding[] {
+  return findings.flatMap((finding): Finding[] => {
+    if (exclusions.covering(finding.task.url)) return [{ task: finding.task, kind: 'skipped', reason: 'excluded' }]
+    return finding.kind === 'skipped' && finding.reason === 'excluded' ? [] : [finding]
+  })
+}
+
+interface Filing {
+  readonly settings: Settings
+  readonly roundStartedAt: string
+  /** Of the capsules that the findings lead to. One that is absent is past its domain's cap. */
+  readonly capsuleIds: ReadonlyMap<string, number>
+}
+
+export async function storeFindings(tx: Queryable, given: readonly Finding[], filing: Filing): Promise<void> {
+  if (given.length === 0) return
+  const exclusions = await Exclusions.load(tx)
+  const pages: (PageFinding & { task: CensusTask })[] = []
+  const retries: visits.RetryRow[] = []
+  const skips: visits.SkipRow[] = []
+  const slowed: visits.UrlKey[] = []
+  for (const finding of reconcile(given, exclusions)) {
+    const { capsuleId, path, failures } = finding.task
+    if (finding.kind === 'answered') pages.push(finding)
+    else if (finding.kind === 'slowed') slowed.push({ capsuleId, path })
+    else if (finding.kind === 'skipped') {
+      const { reason } = finding
+      const retryIn = reason === 'private-address' ? PRIVATE_ADDRESS_RETRY_SECONDS : null
+      skips.push({ capsuleId, path, reason, retryIn, hidden: reason === 'robots' || reason === 'excluded' })
+    } else {
+      retries.push({
+        capsuleId,
+        path,
+        reason: finding.kind === 'failed' ? finding.reason : null,
+        retryIn: backOff(failures + 1),
+      })
+    }
+  }
+  await visits.saveAnswers(
+    tx,
+    pages.map(({ row }) => row),
+  )
+  await visits.saveRetries(tx, retries)
+  await visits.saveSkips(tx, skips)
+  await visits.sendToBack(tx, slowed, filing.roundStartedAt)
+
+  const { discoveries, links, caps } = followLeads(pages, filing.capsuleIds)
+  await visits.replaceLinks(
+    tx,
+    pages.map(({ task }) => task).filter(({ hasAnswered }) => hasAnswered),
+    links,
+  )
+  await recordCaps(tx, caps)
+  await admit(tx, filing.settings, exclusions, discoveries)
+}
+
+function followLeads(pages: readonly (PageFinding & { task: CensusTask })[], capsuleIds: Filing['capsuleIds']) {
+  const discoveries = new Map<string, Discovery>()
+  const links: visits.LinkRow[] = []
+  const caps = new Map<number, Cap>()
+  for (const { task, row, leads, capped } of pages) {
+    if (capped) caps.set(task.capsuleId, 'links-per-page')
+    const isRedirect = row.redirectTo !== null
+    const hops = isRedirect ? task.hops + 1 : 0
+    for (const url of leads) {
+      const isOwn = url.capsule === task.url.capsule
+      const capsuleId = isOwn ? task.capsuleId : capsuleIds.get(url.capsule)
+      if (capsuleId === undefined) {
+        caps.set(task.capsuleId, 'capsules-per-domain')
+        continue
+      }
+      if (!isOwn && !isRedirect)
+        links.push({ capsuleId: task.capsuleId, path: task.path, toCapsuleId: capsuleId, toPath: url.path })
+      const earlier = discoveries.get(url.href)
+      if (earlier && earlier.hops <= hops) continue
+      discoveries.set(url.href, { capsuleId, path: url.path, url, hops, referrer: earlier?.referrer ?? task })
+    }
+  }
+  return { discoveries: [...discoveries.values()], links, caps }
+}

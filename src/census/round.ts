@@ -1,0 +1,85 @@
+import { systemClock } from '../clock.ts'
+import type { Crawler } from '../crawl/crawler.ts'
+import type { RunEnding, RunOptions } from '../crawl/schedule/scheduler.ts'
+import { countDueUrls, type Dueness, drawDueUrls } from '../db/census/frontier.ts'
+import { closeRound, openRound } from '../db/census/rounds.ts'
+import { checkWarmUp } from '../db/statistics/census.ts'
+import { ROUND_PATIENCE_SECONDS } from '../limits.ts'
+import { DAY_SECONDS } from '../time.ts'
+import { onAbort } from '../wait.ts'
+import { followSkipSettings, removeTheDead, revisitBans } from './housekeeping.ts'
+import { Census, type Tally } from './workload.ts'
+
+export interface RoundSummary extends Tally {
+  readonly endedBecause: RunEnding | 'num' | 'maximum'
+  readonly seconds: number
+  /** URLs that had been dead for too long. */
+  readonly removed: number
+}
+
+export interface RoundProgress {
+  readonly tally: Readonly<Tally>
+  /** How many more URLs the round would fetch if it found no new ones. This costs a query. */
+  countDue(): Promise<number>
+}
+
+export async function runRound(
+  crawler: Crawler,
+  { signal, onStart }: { signal: AbortSignal; onStart?: (progress: RoundProgress) => void },
+): Promise<RoundSummary> {
+  const { db, settings } = crawler
+  const { old, maximum, num } = settings.crawl
+  const startedAt = systemClock.now()
+  const ender = new AbortController()
+  const cancelDeadline = systemClock.after(maximum * 1000, () => ender.abort())
+  const ignoreAbort = onAbort(signal, () => ender.abort())
+  if (signal.aborted) ender.abort()
+  try {
+    await followSkipSettings(db, settings, ender.signal)
+    await revisitBans(db, settings, ender.signal)
+    const round = await openRound(db, crawler.processId)
+    const dueness = { startedAt: round.startedAt, oldSeconds: old * DAY_SECONDS }
+    const census = new Census(settings, round.id, dueness)
+    const { tally } = census
+    onStart?.({
+      tally,
+      async countDue() {
+        const allowed = (num ?? Number.POSITIVE_INFINITY) - tally.answered - tally.failed - tally.slowed
+        return Math.min(await countDueUrls(db, dueness, ROUND_PATIENCE_SECONDS), allowed)
+      },
+    })
+    const ending = await crawl(crawler, census, dueness, { signal: ender.signal, patience: ROUND_PATIENCE_SECONDS })
+    const outOfTime = ending === 'stopped' && !signal.aborted
+    const endedBecause = outOfTime ? 'maximum' : ending === 'done' && census.budget <= 0 ? 'num' : ending
+    let removed = 0
+    try {
+      await closeRound(db, round.id, endedBecause)
+      removed = await removeTheDead(db, signal)
+      await checkWarmUp(db)
+    } catch (error) {
+      crawler.noteLoss(error)
+    }
+    return { ...tally, removed, endedBecause, seconds: Math.round(systemClock.now() - startedAt) / 1000 }
+  } finally {
+    cancelDeadline()
+    ignoreAbort()
+  }
+}
+
+/** With `among` it draws again and again, so that what the round discovers gets its chance too. */
+async function crawl(crawler: Crawler, census: Census, dueness: Dueness, options: RunOptions): Promise<RunEnding> {
+  const { among } = crawler.settings.crawl
+  if (among === null) return crawler.run(census, options)
+  while (census.budget > 0) {
+    const draw = await drawDueUrls(crawler.db, dueness, {
+      among,
+      most: Math.min(among, census.budget),
+      patience: options.patience,
+    })
+    if (draw.length === 0) break
+    census.confineTo(draw)
+    const ending = await crawler.run(census, options)
+    if (ending !== 'done') return ending
+  }
+  return 'done'
+}

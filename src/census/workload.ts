@@ -1,0 +1,126 @@
+import type { Settings } from '../config/settings.ts'
+import { CENSUS_DOMAIN_CAP, meetCapsules } from '../crawl/scope/capsules.ts'
+import type { Batch, Outcome, TurnQuota, Workload } from '../crawl/workload.ts'
+import {
+  type Dueness,
+  type DueUrl,
+  dueCapsules,
+  findDueUrls,
+  givenCapsules,
+  keepDueUrls,
+} from '../db/census/frontier.ts'
+import { saveUnreachable } from '../db/census/results.ts'
+import { countFetches } from '../db/census/rounds.ts'
+import type { CandidateQuery } from '../db/crawl/leases.ts'
+import type { Queryable } from '../db/queryable.ts'
+import type { Header } from '../gemini/header.ts'
+import { urlAt } from '../gemini/url.ts'
+import { type CensusTask, type Finding, findingOf, storeFindings } from './results.ts'
+
+export type Tally = Record<Outcome['kind'], number>
+
+const NO_FURTHER_AGENTS: readonly string[] = []
+/** A page whose links take more memory than this counts as several, so that a maze cannot swell a batch. */
+const ORDINARY_BYTES = 50_000
+const BYTES_PER_LEAD = 300
+const wasRequested = ({ kind }: { kind: Outcome['kind'] }) => kind !== 'skipped' && kind !== 'postponed'
+
+/** The work of one round: every URL that is due, or with `confineTo` a chosen few. */
+export class Census implements Workload<CensusTask, Finding> {
+  readonly purpose = 'census'
+  readonly observes = true
+  readonly tally: Tally = { answered: 0, failed: 0, skipped: 0, slowed: 0, postponed: 0 }
+  /** Fetches that `num` still allows, less those that running turns have set aside. */
+  budget: number
+  readonly #settings: Settings
+  readonly #roundId: number
+  readonly #dueness: Dueness
+  #draw: Map<number, DueUrl[]> | null = null
+  #capsuleIds = new Map<string, number>()
+
+  constructor(settings: Settings, roundId: number, dueness: Dueness) {
+    this.#settings = settings
+    this.#roundId = roundId
+    this.#dueness = dueness
+    this.budget = settings.crawl.num ?? Number.POSITIVE_INFINITY
+  }
+
+  confineTo(urls: readonly DueUrl[]): void {
+    this.#draw = new Map()
+    for (const url of urls) this.#returnToDraw(url)
+  }
+
+  demand(): CandidateQuery | null {
+    if (this.budget <= 0 || this.#draw?.size === 0) return null
+    const demand = this.#draw ? givenCapsules([...this.#draw.keys()]) : dueCapsules(this.#dueness)
+    return { ...demand, most: this.budget }
+  }
+
+  async load(db: Queryable, shares: readonly TurnQuota[]): Promise<Map<number, CensusTask[]>> {
+    const due = this.#draw
+      ? await keepDueUrls(
+          db,
+          this.#dueness,
+          shares.flatMap((share) => this.#takeFromDraw(share)),
+        )
+      : await findDueUrls(db, this.#dueness, shares)
+    this.budget -= due.length
+    const { followQueries } = this.#settings.crawl
+    const turns = new Map(shares.map(({ capsuleId, capsule }) => [capsuleId, { capsule, tasks: [] as CensusTask[] }]))
+    for (const row of due) {
+      const turn = turns.get(row.capsuleId)
+      turn?.tasks.push({ ...row, url: urlAt(turn.capsule, row.path), agents: NO_FURTHER_AGENTS, followQueries })
+    }
+    return new Map(Array.from(turns, ([capsuleId, { tasks }]) => [capsuleId, tasks]))
+  }
+
+  keepsBody(_task: CensusTask, { mediaType }: Header): boolean {
+    return mediaType === 'text/gemini'
+  }
+
+  toResult(task: CensusTask, outcome: Outcome): Finding {
+    this.tally[outcome.kind] += 1
+    if (!wasRequested(outcome)) this.budget += 1
+    return findingOf(task, outcome)
+  }
+
+  weigh(finding: Finding): number {
+    if (finding.kind !== 'answered') return 1
+    // Each lead is stored with the page's own path.
+    const perLead = BYTES_PER_LEAD + finding.task.path.length
+    return Math.max(1, finding.leads.reduce((bytes, { href }) => bytes + perLead + href.length, 0) / ORDINARY_BYTES)
+  }
+
+  abandon(task: CensusTask): void {
+    this.budget += 1
+    this.#returnToDraw(task)
+  }
+
+  async prepare(db: Queryable, findings: readonly Finding[]): Promise<number[]> {
+    const foreign = findings.flatMap((finding) =>
+      finding.kind === 'answered' ? finding.leads.filter(({ capsule }) => capsule !== finding.task.url.capsule) : [],
+    )
+    this.#capsuleIds = await meetCapsules(db, foreign, CENSUS_DOMAIN_CAP)
+    return [...this.#capsuleIds.values()]
+  }
+
+  async store(tx: Queryable, { results, unreachable }: Batch<Finding>): Promise<void> {
+    const filing = { settings: this.#settings, roundStartedAt: this.#dueness.startedAt, capsuleIds: this.#capsuleIds }
+    await storeFindings(tx, results, filing)
+    await saveUnreachable(tx, unreachable)
+    await countFetches(tx, this.#roundId, results.filter(wasRequested).length)
+  }
+
+  #takeFromDraw({ capsuleId, most }: TurnQuota): DueUrl[] {
+    const left = this.#draw?.get(capsuleId) ?? []
+    const taken = left.splice(0, most)
+    // A capsule that has more goes to the back of the queue.
+    this.#draw?.delete(capsuleId)
+    if (left.length > 0) this.#draw?.set(capsuleId, left)
+    return taken
+  }
+
+  #returnToDraw(url: DueUrl): void {
+    if (!this.#draw?.get(url.capsuleId)?.push(url)) this.#draw?.set(url.capsuleId, [url])
+  }
+}

@@ -1,0 +1,31 @@
+import { findCapsuleIds, insertCapsules } from '../../db/crawl/capsules.ts'
+import type { Queryable } from '../../db/queryable.ts'
+import { addressOf } from '../../gemini/host.ts'
+import type { GeminiUrl } from '../../gemini/url.ts'
+import { DEAD_DAYS, MAX_CAPSULES_PER_DOMAIN } from '../../limits.ts'
+import { domainFacts } from '../../politeness/domain.ts'
+
+const DOMAIN_CAP = { perDomain: MAX_CAPSULES_PER_DOMAIN, countedDays: DEAD_DAYS, countsAll: true }
+/** The census counts only its own capsules, so that no job can use up its room. */
+export const CENSUS_DOMAIN_CAP = { ...DOMAIN_CAP, countsAll: false }
+
+/**
+ * The ids of the URLs' capsules by name, making rows where there are none. One past its domain's cap is absent.
+ * Call it outside a transaction, so that two processes that meet the same capsules cannot deadlock.
+ */
+export async function meetCapsules(
+  db: Queryable,
+  urls: Iterable<GeminiUrl>,
+  cap = DOMAIN_CAP,
+): Promise<Map<string, number>> {
+  const byName = new Map(Array.from(urls, (url) => [url.capsule, url]))
+  if (byName.size === 0) return new Map()
+  const ids = await findCapsuleIds(db, [...byName.keys()])
+  const strangers = [...byName.values()]
+    .filter(({ capsule }) => !ids.has(capsule))
+    .map(({ capsule, host, port }) => ({ name: capsule, host, port, ...domainFacts(host, addressOf(host)) }))
+  if (strangers.length === 0) return ids
+  await insertCapsules(db, strangers, cap)
+  const names = strangers.map(({ name }) => name)
+  return new Map([...ids, ...(await findCapsuleIds(db, names))])
+}

@@ -1,0 +1,46 @@
+import { type Exclusion, listExclusions } from '../../db/crawl/exclusions.ts'
+import type { Queryable } from '../../db/queryable.ts'
+import { type GeminiUrl, parseTyped, urlAt } from '../../gemini/url.ts'
+import { findBySuffix } from '../../politeness/domain.ts'
+
+export interface Prefix {
+  /** As it is stored. */
+  readonly text: string
+  readonly url: GeminiUrl
+  readonly isHost: boolean
+}
+
+/** A bare host stands for itself, its subdomains and all their ports. Anything longer is a URL prefix. */
+export function parsePrefix(text: string): Prefix | null {
+  const typed = text.trim().replace(/^\*?\./, '')
+  const url = parseTyped(typed)
+  if (!url) return null
+  const isHost = !typed.includes('/') && !/:\d+$/.test(typed) && url.path === '/'
+  return { text: isHost ? url.host : url.href, url, isHost }
+}
+
+/** Where the operator keeps the crawler out. */
+export class Exclusions {
+  readonly #hosts = new Map<string, Exclusion>()
+  readonly #urlPrefixes: Exclusion[] = []
+
+  constructor(exclusions: readonly Exclusion[]) {
+    for (const exclusion of exclusions) {
+      if (exclusion.prefix.startsWith('gemini://')) this.#urlPrefixes.push(exclusion)
+      else this.#hosts.set(exclusion.prefix, exclusion)
+    }
+  }
+
+  static async load(db: Queryable): Promise<Exclusions> {
+    return new Exclusions(await listExclusions(db))
+  }
+
+  covering({ host, href }: GeminiUrl): Exclusion | undefined {
+    const byHost = this.#hosts.size > 0 ? findBySuffix(this.#hosts, host) : undefined
+    return byHost?.value ?? this.#urlPrefixes.find(({ prefix }) => href.startsWith(prefix))
+  }
+
+  coversCapsule(name: string): boolean {
+    return this.covering(urlAt(name, '/')) !== undefined
+  }
+}

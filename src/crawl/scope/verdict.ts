@@ -1,0 +1,78 @@
+import { type Ban, CENSUS_AGENTS, findBan, findLodgerBan, lodgerScope } from '../../gemini/robots/match.ts'
+import type { Robots } from '../../gemini/robots/parse.ts'
+import { type GeminiUrl, hasQuery } from '../../gemini/url.ts'
+import { MAX_PATH_SEGMENTS, MAX_REDIRECTS, TRAP_REPEATS } from '../../limits.ts'
+import type { SkipReason } from '../../reasons.ts'
+import type { Task } from '../workload.ts'
+import type { Exclusions } from './exclusions.ts'
+
+export const CAPSULE_SCOPE = '/'
+const LISTING_AGENTS = ['indexer']
+/** A ban on any of these keeps a URL from being shown. */
+export const NAMING_AGENTS = [...CENSUS_AGENTS, ...LISTING_AGENTS]
+
+/** A capsule's robots.txt files, as far as they have been read, by scope. */
+export type RuleBook = (scope: string) => Robots | undefined
+
+export interface Verdict {
+  readonly skip: SkipReason | null
+  /** Counted, but not to be shown. */
+  readonly hidden: boolean
+}
+
+/** The scopes whose robots.txt files have a say on a path, the capsule's first. */
+export function scopesOf(path: string): string[] {
+  const lodger = lodgerScope(path)
+  return lodger === null ? [CAPSULE_SCOPE] : [CAPSULE_SCOPE, lodger]
+}
+
+export function findTrap(path: string): 'too-deep' | 'repeating' | null {
+  const segments = (path.split('?', 1)[0] ?? '').split('/').slice(1)
+  if (segments.length > MAX_PATH_SEGMENTS) return 'too-deep'
+  for (let period = 1; period * TRAP_REPEATS <= segments.length; period++) {
+    let run = 0
+    for (let at = period; at < segments.length; at++) {
+      run = segments[at] === segments[at - period] ? run + 1 : 0
+      if (run === period * (TRAP_REPEATS - 1)) return 'repeating'
+    }
+  }
+  return null
+}
+
+/** The reasons to skip a URL that need no knowledge of its capsule. */
+export function inherentSkip(
+  task: Pick<Task, 'url' | 'hops' | 'followQueries'>,
+): 'query' | 'trap' | 'redirect-limit' | null {
+  if (!task.followQueries && hasQuery(task.url)) return 'query'
+  if (task.hops > MAX_REDIRECTS) return 'redirect-limit'
+  return findTrap(task.url.path) ? 'trap' : null
+}
+
+/** The rule that bars a path, in the capsule's robots.txt or its lodger's. */
+export function findAnyBan(book: RuleBook, agents: readonly string[], path: string): (Ban & { scope: string }) | null {
+  const own = book(CAPSULE_SCOPE)
+  const ban = own && findBan(own, agents, path)
+  if (ban) return { ...ban, scope: CAPSULE_SCOPE }
+  const scope = lodgerScope(path)
+  const lodgers = scope === null ? undefined : book(scope)
+  if (scope === null || !lodgers) return null
+  const lodgerBan = findLodgerBan(lodgers, agents, scope, path)
+  return lodgerBan && { ...lodgerBan, scope }
+}
+
+export const findListingBan = (book: RuleBook, path: string) => findAnyBan(book, LISTING_AGENTS, path)
+
+export function optsOut(rules: Robots): boolean {
+  return findBan(rules, NAMING_AGENTS, '/') !== null
+}
+
+/** What the census makes of a URL, on what is known without a request. */
+export function judgeUrl(
+  task: { url: GeminiUrl; hops: number; followQueries: boolean },
+  book: RuleBook,
+  exclusions: Exclusions,
+): Verdict {
+  if (exclusions.covering(task.url)) return { skip: 'excluded', hidden: true }
+  if (findAnyBan(book, CENSUS_AGENTS, task.url.path)) return { skip: 'robots', hidden: true }
+  return { skip: inherentSkip(task), hidden: findListingBan(book, task.url.path) !== null }
+}

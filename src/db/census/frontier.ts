@@ -1,0 +1,94 @@
+// Which URLs of the census are due.
+import type { CandidateQuery } from '../crawl/leases.ts'
+import type { Queryable } from '../queryable.ts'
+
+/** A round judges by the time at which it began, so that nothing it has fetched falls due again. */
+export interface Dueness {
+  /** As the database writes it, with microseconds. */
+  readonly startedAt: string
+  readonly oldSeconds: number
+}
+
+export interface DueUrl {
+  readonly capsuleId: number
+  readonly path: string
+  readonly hops: number
+  readonly failures: number
+  /** Only a page that has answered can have links on record. */
+  readonly hasAnswered: boolean
+}
+
+const OLD = 'make_interval(secs => $2)'
+const FIXED_TIME_HAS_COME = 'due_at <= $1::timestamptz'
+const REVISIT_HAS_COME = `due_at IS NULL AND outcome = 'answered' AND fetched_at < $1::timestamptz - ${OLD}`
+const CAPSULE_IS_DUE = `(due_at <= $1::timestamptz OR oldest_fetch_at < $1::timestamptz - ${OLD})`
+const DUE_URL = 'capsule_id AS "capsuleId", path, hops, failures, answered_at IS NOT NULL AS "hasAnswered"'
+const valuesOf = ({ startedAt, oldSeconds }: Dueness) => [startedAt, oldSeconds]
+
+/** The `most` most overdue URLs of a capsule, by two index scans. */
+const mostOverdue = (capsuleId: string, most: string) => `
+  (SELECT ${DUE_URL}, due_at AS overdue_since FROM urls WHERE capsule_id = ${capsuleId} AND ${FIXED_TIME_HAS_COME}
+   ORDER BY due_at, octet_length(path) LIMIT ${most})
+  UNION ALL
+  (SELECT ${DUE_URL}, fetched_at + ${OLD} FROM urls WHERE capsule_id = ${capsuleId} AND ${REVISIT_HAS_COME}
+   ORDER BY fetched_at LIMIT ${most})`
+
+export function dueCapsules(dueness: Dueness): CandidateQuery {
+  return {
+    sql: `SELECT id AS capsule_id, least(due_at, oldest_fetch_at + ${OLD}) AS due_at FROM capsules WHERE ${CAPSULE_IS_DUE}`,
+    values: valuesOf(dueness),
+  }
+}
+
+export function givenCapsules(capsuleIds: readonly number[]): CandidateQuery {
+  return {
+    sql: 'SELECT capsule_id, place AS due_at FROM unnest($1::int[]) WITH ORDINALITY given (capsule_id, place)',
+    values: [capsuleIds],
+  }
+}
+
+export function findDueUrls(db: Queryable, dueness: Dueness, shares: readonly { capsuleId: number; most: number }[]) {
+  return db.query<DueUrl>(
+    `SELECT due.* FROM unnest($3::int[], $4::int[]) share (id, most), LATERAL (
+       SELECT "capsuleId", path, hops, failures, "hasAnswered" FROM (${mostOverdue('share.id', 'share.most')}) both_kinds
+       ORDER BY overdue_since, octet_length(path) LIMIT share.most) due`,
+    [...valuesOf(dueness), shares.map(({ capsuleId }) => capsuleId), shares.map(({ most }) => most)],
+  )
+}
+
+/** Draws at random from the most overdue URLs of the capsules that are not paused for long. */
+export function drawDueUrls(db: Queryable, dueness: Dueness, draw: { among: number; most: number; patience: number }) {
+  return db.query<DueUrl>(
+    `SELECT * FROM (
+       SELECT "capsuleId", path, hops, due.failures, "hasAnswered"
+       FROM (SELECT id FROM capsules WHERE ${CAPSULE_IS_DUE} AND ready_at <= now() + make_interval(secs => $5)) c,
+         LATERAL (${mostOverdue('c.id', '$3')}) due
+       ORDER BY overdue_since LIMIT $3) most_overdue
+     ORDER BY random() LIMIT $4`,
+    [...valuesOf(dueness), draw.among, draw.most, draw.patience],
+  )
+}
+
+/** Those of the given URLs that no other process has fetched meanwhile. */
+export function keepDueUrls(db: Queryable, dueness: Dueness, urls: readonly DueUrl[]) {
+  return db.query<DueUrl>(
+    `SELECT due.* FROM unnest($3::int[], $4::text[]) given (id, given_path), LATERAL (
+       SELECT ${DUE_URL} FROM urls
+       WHERE capsule_id = given.id AND path = given_path AND (${FIXED_TIME_HAS_COME} OR ${REVISIT_HAS_COME}) LIMIT 1) due`,
+    [...valuesOf(dueness), urls.map(({ capsuleId }) => capsuleId), urls.map(({ path }) => path)],
+  )
+}
+
+export async function countDueUrls(db: Queryable, dueness: Dueness, patience: number): Promise<number> {
+  const [row] = await db.query<{ count: number | null }>(
+    `SELECT sum((SELECT count(*) FROM urls WHERE capsule_id = c.id AND ${FIXED_TIME_HAS_COME})
+              + (SELECT count(*) FROM urls WHERE capsule_id = c.id AND ${REVISIT_HAS_COME})) AS count
+     FROM capsules c WHERE ${CAPSULE_IS_DUE} AND ready_at <= now() + make_interval(secs => $3)`,
+    [...valuesOf(dueness), patience],
+  )
+  return row?.count ?? 0
+}
+
+export async function knowsAnyUrl(db: Queryable): Promise<boolean> {
+  return (await db.query('SELECT 1 FROM capsules WHERE url_count > 0 LIMIT 1')).length > 0
+}

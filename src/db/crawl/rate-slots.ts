@@ -1,0 +1,35 @@
+import type { SlotState } from '../../politeness/slots.ts'
+import type { Queryable } from '../queryable.ts'
+
+const NOW = 'extract(epoch FROM clock_timestamp())::float8 * 1000'
+
+/** Locks the keys in order, and reads the database's clock once it has them all. */
+export async function lockSlots(tx: Queryable, keys: readonly string[]) {
+  const rows = await tx.query<SlotState & { key: string; now: number }>(
+    `INSERT INTO rate_slots (key) SELECT DISTINCT key FROM unnest($1::text[]) key ORDER BY key
+     ON CONFLICT (key) DO UPDATE SET doublings = rate_slots.doublings
+     RETURNING key, free_at AS "freeAt", booked_at AS "bookedAt", doublings, busy_since AS "busySince",
+       calm_at AS "calmAt", ${NOW} AS now`,
+    [keys],
+  )
+  return {
+    now: Math.max(...rows.map(({ now }) => now)),
+    states: new Map<string, SlotState>(rows.map(({ key, now: _, ...state }) => [key, state])),
+  }
+}
+
+export async function saveSlots(tx: Queryable, states: ReadonlyMap<string, SlotState>): Promise<void> {
+  await tx.query(
+    `UPDATE rate_slots r
+     SET free_at = "freeAt", booked_at = "bookedAt", doublings = s.doublings, busy_since = "busySince", calm_at = "calmAt"
+     FROM json_to_recordset($1)
+       AS s (key text, "freeAt" float8, "bookedAt" float8, doublings int, "busySince" float8, "calmAt" float8)
+     WHERE r.key = s.key AND r.key = ANY($2)`,
+    [JSON.stringify(Array.from(states, ([key, state]) => ({ key, ...state }))), [...states.keys()]],
+  )
+}
+
+/** Takes a key back to its plain rate, and keeps it there for a while. */
+export async function noteDistress(db: Queryable, key: string, calmAfter: number): Promise<void> {
+  await db.query(`UPDATE rate_slots SET doublings = 0, calm_at = ${NOW} + $2 WHERE key = $1`, [key, calmAfter])
+}

@@ -1,0 +1,94 @@
+import { once } from 'node:events'
+import type { Socket } from 'node:net'
+import { within } from '../../wait.ts'
+import { NOT_RUN } from './protocol.ts'
+import { fatalError, leavesTransactionOpen, RequestReader, ROLLBACK, WELCOME } from './wire.ts'
+
+/** The one session of the embedded database. */
+export interface Session {
+  run(request: Buffer): Promise<Buffer>
+}
+
+/** A client that is suspended in a transaction must not hold up the others for ever. */
+const IDLE_IN_TRANSACTION_MS = 60_000
+const TRANSACTION_GRACE_MS = 2000
+const FAREWELL_GRACE_MS = 1000
+
+/**
+ * Lets many connections share one session. A connection has the session to itself from the start of a request until
+ * a reply leaves it outside a transaction; the others wait in order of arrival.
+ */
+export class SessionMultiplexer {
+  readonly #sockets = new Set<Socket>()
+  #begin: (session: Session) => void = () => {}
+  /** Each turn passes the session on to the next. */
+  #lastTurn = new Promise<Session>((resolve) => {
+    this.#begin = resolve
+  })
+  #owner: Socket | null = null
+  #shut = false
+
+  /** Connections that came earlier have been waiting for this. */
+  open(session: Session): void {
+    this.#begin(session)
+  }
+
+  /** Serves a connection until it closes. Rejects only if the database itself has failed. */
+  async serve(socket: Socket): Promise<void> {
+    this.#sockets.add(socket)
+    socket.on('timeout', () => socket.destroy()).on('close', () => this.#sockets.delete(socket))
+    const requests = requestsOf(socket)
+    if ((await requests.next()).done) return
+    socket.write(WELCOME)
+    for await (const request of requests) {
+      await this.inTurn((session) => this.#converse(session, socket, request, requests))
+    }
+  }
+
+  /** Runs `work` when no transaction is open, unless the multiplexer has been shut by then. */
+  async inTurn(work: (session: Session) => Promise<void>): Promise<void> {
+    this.#lastTurn = this.#lastTurn.then(async (session) => {
+      if (!this.#shut) await work(session)
+      return session
+    })
+    await this.#lastTurn
+  }
+
+  /** Lets the open transaction end, and starts no other. */
+  async shut(): Promise<void> {
+    this.#shut = true
+    const impatience = setTimeout(() => this.#owner?.destroy(), TRANSACTION_GRACE_MS)
+    await this.#lastTurn
+    clearTimeout(impatience)
+  }
+
+  /** Tells every client that what it still waits for was not run, so that it can safely ask the next holder. */
+  async dismiss(): Promise<void> {
+    const farewell = fatalError(NOT_RUN, 'the process that held it has ended')
+    const gone = [...this.#sockets].map((socket) => once(socket.end(farewell), 'close'))
+    await within(FAREWELL_GRACE_MS, Promise.allSettled(gone), null)
+  }
+
+  async #converse(session: Session, socket: Socket, first: Buffer, later: AsyncGenerator<Buffer, void>): Promise<void> {
+    this.#owner = socket
+    let reply = await session.run(first)
+    socket.write(reply)
+    while (leavesTransactionOpen(reply)) {
+      socket.setTimeout(IDLE_IN_TRANSACTION_MS)
+      const next = await later.next()
+      socket.setTimeout(0)
+      reply = await session.run(next.done ? ROLLBACK : next.value)
+      if (!next.done) socket.write(reply)
+    }
+    this.#owner = null
+  }
+}
+
+async function* requestsOf(socket: Socket): AsyncGenerator<Buffer, void> {
+  const reader = new RequestReader()
+  try {
+    for await (const chunk of socket.on('error', () => {})) yield* reader.read(chunk)
+  } catch {
+    // A broken connection has ended, like a closed one.
+  }
+}

@@ -1,0 +1,93 @@
+import { type EncodingCheck, startEncodingCheck } from '../charset.ts'
+import { type Header, MAX_HEADER_BYTES, parseHeader } from '../header.ts'
+
+export interface ReadingLimits {
+  /** The most bytes of a body to read. */
+  readonly maxSize: number
+  keepsBody(header: Header): boolean
+}
+
+export interface Response {
+  readonly header: Header
+  /** The bytes of the body that were read, kept or not. */
+  readonly size: number
+  /** Null unless `keepsBody` asked for it. */
+  readonly body: Buffer | null
+  /** A text/* body that is not valid in its charset. */
+  readonly wrongEncoding: boolean
+}
+
+type Progress = 'more' | 'bad-header' | 'too-large'
+
+const LINE_FEED = 0x0a
+const NO_BYTES: Buffer = Buffer.alloc(0)
+
+/** Takes a response in whatever pieces the network delivers. A body that nobody wants is measured and let go. */
+export class ResponseReader {
+  readonly #limits: ReadingLimits
+  #headerStart: Buffer | null = null
+  #header: Header | null = null
+  /** The body so far, and room for more. */
+  #kept: Buffer | null = null
+  #encoding: EncodingCheck | null = null
+  #size = 0
+
+  constructor(limits: ReadingLimits) {
+    this.#limits = limits
+  }
+
+  /** To be called for as long as it returns `more`. */
+  add(chunk: Buffer): Progress {
+    return this.#header ? this.#addToBody(this.#header, chunk) : this.#addToHeader(chunk)
+  }
+
+  /** Null if no header has come. */
+  finish({ wasCut }: { wasCut: boolean }): Response | null {
+    if (this.#header === null) return null
+    return {
+      header: this.#header,
+      size: this.#size,
+      body: this.#kept?.subarray(0, this.#size) ?? null,
+      wrongEncoding: this.#encoding?.isValid(wasCut) === false,
+    }
+  }
+
+  #addToHeader(chunk: Buffer): Progress {
+    const bytes = this.#headerStart ? Buffer.concat([this.#headerStart, chunk]) : chunk
+    const end = bytes.indexOf(LINE_FEED)
+    if (end < 0) {
+      this.#headerStart = bytes
+      return bytes.length < MAX_HEADER_BYTES ? 'more' : 'bad-header'
+    }
+    this.#header = end < MAX_HEADER_BYTES ? parseHeader(bytes.toString('utf8', 0, end)) : null
+    if (this.#header === null) return 'bad-header'
+    if (this.#limits.keepsBody(this.#header)) this.#kept = NO_BYTES
+    return this.#addToBody(this.#header, bytes.subarray(end + 1))
+  }
+
+  #addToBody(header: Header, chunk: Buffer): Progress {
+    const room = this.#limits.maxSize - this.#size
+    const bytes = chunk.length > room ? chunk.subarray(0, room) : chunk
+    if (bytes.length > 0) {
+      if (this.#size === 0 && header.mediaType?.startsWith('text/')) {
+        this.#encoding = startEncodingCheck(header.charset, bytes)
+      }
+      this.#encoding?.add(bytes)
+      this.#kept &&= append(this.#kept, this.#size, bytes)
+      this.#size += bytes.length
+    }
+    return chunk.length > room ? 'too-large' : 'more'
+  }
+}
+
+/**
+ * Most pages come in one piece, which is not copied. Others fill a buffer that doubles: a list of pieces would cost
+ * hundreds of bytes for each byte that a server sends on its own.
+ */
+function append(buffer: Buffer, used: number, bytes: Buffer): Buffer {
+  if (used === 0) return bytes
+  const needed = used + bytes.length
+  const roomy = needed <= buffer.length ? buffer : Buffer.concat([buffer.subarray(0, used)], 2 * needed)
+  bytes.copy(roomy, used)
+  return roomy
+}

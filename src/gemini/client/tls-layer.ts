@@ -1,0 +1,44 @@
+import { constants } from 'node:crypto'
+import type { Socket } from 'node:net'
+import { Duplex } from 'node:stream'
+import { connect, createSecureContext, DEFAULT_CIPHERS, type SecureContext, type TLSSocket } from 'node:tls'
+import { addressOf } from '../host.ts'
+
+let sharedContext: SecureContext | undefined
+
+/** A census must reach outdated servers in order to count them. It sends no secret and trusts no certificate. */
+function lenientContext(): SecureContext {
+  sharedContext ??= createSecureContext({
+    ca: [],
+    minVersion: 'TLSv1',
+    ciphers: `${DEFAULT_CIPHERS}:TLS_AES_128_CCM_SHA256:@SECLEVEL=0`,
+    secureOptions: constants.SSL_OP_LEGACY_SERVER_CONNECT,
+    // Cheapest first: where OpenSSL is set to prefer P-384, a handshake costs three times as much.
+    ecdhCurve: 'X25519:P-256:P-384:P-521:X448:ffdhe2048:ffdhe3072:ffdhe4096:secp256k1',
+  })
+  return sharedContext
+}
+
+/**
+ * Starts TLS on a connected socket, in such a way that `end` means close_notify.
+ *
+ * A TLSSocket that owns its TCP socket reports close_notify and a bare FIN alike. This one runs over a stream that
+ * passes on the bytes but never the FIN, which shows only as the `end` of `tcp`. The caller destroys both sockets.
+ */
+export function startTls(tcp: Socket, host: string): TLSSocket {
+  const wire = new Duplex({
+    read() {},
+    write(chunk: Buffer, _encoding, done) {
+      tcp.write(chunk)
+      done()
+    },
+  })
+  tcp.on('data', (chunk: Buffer) => wire.push(chunk))
+  return connect({
+    socket: wire,
+    secureContext: lenientContext(),
+    rejectUnauthorized: false,
+    // RFC 6066 allows no address as a server name.
+    ...(addressOf(host) === null && { servername: host }),
+  })
+}

@@ -1,0 +1,103 @@
+// Judges paths by robots.txt. Gemini's agents are roles, and a bot plays several, so each agent is judged on its own
+// rules and any ban wins. On the web, a group that names the bot would hide the one for `*`.
+import { comparable, type Robots, type Rule } from './parse.ts'
+import { candidates } from './rule-index.ts'
+
+export const CENSUS_AGENTS: readonly string[] = ['*', 'researcher', 'lupa']
+
+export interface Ban {
+  readonly agent: string
+  /** Such as `Disallow: /private/`. */
+  readonly rule: string
+  readonly line: number
+}
+
+/** How specific a pattern is for the path in question, or 0 if it does not match. */
+type Weigh = (pattern: string) => number
+
+const LODGER_SCOPE = /^\/~[^/?]+\//
+const rulesByAgent = new WeakMap<Robots, Map<string, readonly Rule[]>>()
+
+/** `path` is canonical and includes the query. `agents` are in lower case. */
+export function findBan(robots: Robots, agents: readonly string[], path: string): Ban | null {
+  if (robots.groups.length === 0 || path === '/robots.txt') return null
+  const subject = comparable(path)
+  return firstBan(robots, agents, subject, (pattern) => (matches(pattern, subject) ? pattern.length : 0))
+}
+
+/** The longest Crawl-delay that any of the agents is asked to keep, in seconds. */
+export function crawlDelay(robots: Robots, agents: readonly string[]): number {
+  return robots.groups
+    .filter((group) => agents.some((agent) => group.agents.includes(agent)))
+    .reduce((longest, group) => Math.max(longest, group.delay), 0)
+}
+
+/** `/~name/` if the path lies in the folder of a lodger: a user of a shared host. */
+export function lodgerScope(path: string): string | null {
+  return LODGER_SCOPE.exec(path)?.[0] ?? null
+}
+
+/**
+ * Judges by a lodger's own file, whose `/drafts` and `/~name/drafts` mean the same. Both readings compete in one
+ * longest match, so that an Allow in either style makes an exception to a Disallow in the other.
+ */
+export function findLodgerBan(robots: Robots, agents: readonly string[], scope: string, path: string): Ban | null {
+  if (!path.startsWith(scope) || path === `${scope}robots.txt`) return null
+  const subject = comparable(path)
+  const relative = comparable(path.slice(scope.length - 1))
+  const homeLength = subject.length - relative.length
+  return firstBan(robots, agents, subject, (pattern) => {
+    if (matches(pattern, relative)) return homeLength + pattern.length
+    return matches(pattern, subject) ? pattern.length : 0
+  })
+}
+
+function firstBan(robots: Robots, agents: readonly string[], subject: string, weigh: Weigh): Ban | null {
+  for (const agent of agents) {
+    const rule = decidingRule(robots, agent, subject, weigh)
+    if (rule?.allows === false) return { agent, rule: `Disallow: ${rule.pattern}`, line: rule.line }
+  }
+  return null
+}
+
+/** The most specific of the agent's rules. */
+function decidingRule(robots: Robots, agent: string, subject: string, weigh: Weigh): Rule | null {
+  let best: Rule | null = null
+  let bestWeight = 0
+  for (const rule of candidates(rulesOf(robots, agent), subject)) {
+    const weight = weigh(rule.pattern)
+    if (weight > bestWeight || (best && weight === bestWeight && winsTie(rule, best))) {
+      best = rule
+      bestWeight = weight
+    }
+  }
+  return best
+}
+
+const winsTie = (rule: Rule, other: Rule) => (rule.allows === other.allows ? rule.line < other.line : rule.allows)
+
+/** Those of all its groups, gathered once. */
+function rulesOf(robots: Robots, agent: string): readonly Rule[] {
+  const byAgent = rulesByAgent.get(robots) ?? new Map<string, readonly Rule[]>()
+  const known = byAgent.get(agent)
+  if (known) return known
+  const rules = robots.groups.flatMap((group) => (group.agents.includes(agent) ? group.rules : []))
+  rulesByAgent.set(robots, byAgent.set(agent, rules))
+  return rules
+}
+
+/** Takes the earliest place for each piece between stars. That is never wrong, so nothing is tried twice. */
+function matches(pattern: string, path: string): boolean {
+  const isAnchored = pattern.endsWith('$')
+  if (!pattern.includes('*')) return isAnchored ? path === pattern.slice(0, -1) : path.startsWith(pattern)
+  const [first = '', ...pieces] = (isAnchored ? pattern.slice(0, -1) : pattern).split('*')
+  const ending = (isAnchored && pieces.pop()) || ''
+  if (!path.startsWith(first) || !path.endsWith(ending)) return false
+  let position = first.length
+  for (const piece of pieces) {
+    const found = path.indexOf(piece, position)
+    if (found < 0) return false
+    position = found + piece.length
+  }
+  return position <= path.length - ending.length
+}

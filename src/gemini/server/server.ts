@@ -1,0 +1,163 @@
+import { once } from 'node:events'
+import { type AddressInfo, createServer as createListener, type Server, type Socket } from 'node:net'
+import type { TLSSocket } from 'node:tls'
+import { createServer, type IncomingRequest, type OutgoingResponse } from '@derhuerst/gemini'
+import { within } from '../../wait.ts'
+import type { GeminiUrl } from '../url.ts'
+import { Admission } from './admission.ts'
+import { SERVER_LIMITS, type ServerLimits } from './limits.ts'
+import type { Credentials } from './own-certificate.ts'
+import { type Reply, sendReply } from './reply.ts'
+import { CRLF, judgeRequest, readRequestLine } from './request.ts'
+
+export interface Visit {
+  readonly url: GeminiUrl
+  readonly clientAddress: string
+  /** SHA-256 of the client's certificate, in lower-case hex. */
+  readonly fingerprint: string | null
+}
+
+interface ServerOptions {
+  readonly certificate: Credentials
+  /** The canonical host that requests must name. */
+  readonly host: string
+  /** The port that requests must name, if not the one they arrive on. */
+  readonly publicPort: number | null
+  readonly limits?: Partial<ServerLimits>
+  answer(visit: Visit): Promise<Reply>
+  /** An answer failed, and its connection was cut. */
+  onFailure(error: unknown): void
+}
+
+/** The library's two pipelines alone come close to the ten at which Node warns of a leak. */
+const SOCKET_LISTENERS = 20
+const BUSY: Reply = { status: 41, meta: 'Too busy. Please try again in a moment' }
+const LATE: Reply = { status: 41, meta: 'This page is not ready yet. Please try again in a minute' }
+
+/**
+ * The @derhuerst/gemini server behind a gate. On its own the library throws on malformed URLs, misses a CRLF that is
+ * split between packets and keeps idle sockets, so it sees a connection only once that has made a valid request.
+ */
+export class GeminiServer {
+  readonly #options: ServerOptions
+  readonly #limits: ServerLimits
+  readonly #admission: Admission
+  readonly #library: ReturnType<typeof createServer>
+  readonly #listeners: Server[] = []
+  /** By the two ends of the connection, which is all that a TCP socket and the TLS socket over it publicly share. */
+  readonly #deadlines = new Map<string, (ms: number) => void>()
+  readonly #visits = new WeakMap<TLSSocket, Visit>()
+  #answering = 0
+
+  constructor(options: ServerOptions) {
+    this.#options = options
+    this.#limits = { ...SERVER_LIMITS, ...options.limits }
+    this.#admission = new Admission(this.#limits)
+    this.#library = createServer(
+      { ...options.certificate, tlsOpt: { ecdhCurve: 'X25519:P-256:P-384:P-521' } },
+      (request, response) => this.#respond(request, response),
+    )
+    const [serve] = this.#library.listeners('secureConnection')
+    this.#library.removeAllListeners('secureConnection')
+    this.#library.on('secureConnection', (socket) => this.#gate(socket, () => serve?.(socket)))
+    this.#library.on('tlsClientError', (_error, socket) => socket.destroy())
+  }
+
+  /** Gives the port, and rejects with the system's error. `ipv6Only` leaves IPv4 to another listener. */
+  async listen(address: { host: string; port: number; ipv6Only?: boolean }): Promise<number> {
+    const listener = createListener({ noDelay: true }, (socket) => this.#accept(socket))
+    await once(listener.listen(address), 'listening')
+    this.#listeners.push(listener.on('error', this.#options.onFailure))
+    return (listener.address() as AddressInfo).port
+  }
+
+  /** Gives responses that are under way a moment to end. */
+  async close(): Promise<void> {
+    const patience = setTimeout(() => this.#admission.dropAll(), this.#limits.lingerMs)
+    await Promise.all(this.#listeners.splice(0).map((listener) => once(listener.close(), 'close')))
+    clearTimeout(patience)
+  }
+
+  #accept(socket: Socket): void {
+    socket.on('error', () => socket.destroy())
+    if (!this.#admission.admit(socket)) {
+      socket.destroy()
+      return
+    }
+    const ends = endsOf(socket)
+    let timer: NodeJS.Timeout | undefined
+    const allow = (ms: number) => {
+      clearTimeout(timer)
+      if (!socket.destroyed) timer = setTimeout(() => socket.destroy(), ms)
+    }
+    allow(this.#limits.requestMs)
+    this.#deadlines.set(ends, allow)
+    socket.once('close', () => {
+      clearTimeout(timer)
+      if (this.#deadlines.get(ends) === allow) this.#deadlines.delete(ends)
+    })
+    this.#library.emit('connection', socket)
+  }
+
+  #gate(socket: TLSSocket, serve: () => void): void {
+    socket.on('error', () => socket.destroy())
+    const { remoteAddress, localPort } = socket
+    const allow = this.#deadlines.get(endsOf(socket))
+    if (allow === undefined || remoteAddress === undefined || localPort === undefined) {
+      socket.destroy()
+      return
+    }
+    // Some clients close their side as soon as they have sent the request.
+    socket.allowHalfOpen = true
+    socket.setMaxListeners(SOCKET_LISTENERS)
+    const fingerprint = fingerprintOf(socket)
+    socket.once('finish', () => allow(this.#limits.lingerMs))
+
+    readRequestLine(socket, (line) => {
+      allow(this.#limits.responseMs)
+      socket.setTimeout(this.#limits.stallMs, () => socket.destroy())
+      const judged = judgeRequest(line, { host: this.#options.host, port: this.#options.publicPort ?? localPort })
+      if (judged.kind === 'refused') {
+        socket.resume().end(`${judged.status} ${judged.meta}\r\n`)
+        return
+      }
+      this.#visits.set(socket, { url: judged.url, clientAddress: remoteAddress, fingerprint })
+      // A client certificate is only a name here. The library would drop one that an unknown authority has signed.
+      Object.assign(socket, { authorizationError: null })
+      socket.unshift(Buffer.concat([line, CRLF]))
+      serve()
+    })
+  }
+
+  #respond(request: IncomingRequest, response: OutgoingResponse): void {
+    // The library would keep in memory whatever a client sends after its request.
+    const { socket } = request.resume()
+    // A late answer keeps its place among `answersAtOnce` until it ends, so that work cannot pile up.
+    within(this.#limits.answerMs, this.#answer(this.#visits.get(socket)), LATE)
+      .then((reply) => sendReply(reply, response, socket))
+      .catch((error: unknown) => {
+        // Without close_notify, the client can tell that the body is incomplete.
+        socket.destroy()
+        this.#options.onFailure(error)
+      })
+  }
+
+  async #answer(visit: Visit | undefined): Promise<Reply> {
+    if (visit === undefined) throw new Error('a request has bypassed the gate')
+    if (this.#answering >= this.#limits.answersAtOnce) return BUSY
+    this.#answering++
+    try {
+      return await this.#options.answer(visit)
+    } finally {
+      this.#answering--
+    }
+  }
+}
+
+function endsOf(socket: Socket): string {
+  return `${socket.remoteAddress} ${socket.remotePort} ${socket.localAddress} ${socket.localPort}`
+}
+
+function fingerprintOf(socket: TLSSocket): string | null {
+  return socket.getPeerCertificate()?.fingerprint256?.replaceAll(':', '').toLowerCase() ?? null
+}

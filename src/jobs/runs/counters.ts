@@ -1,0 +1,113 @@
+import { deleteQueues, type QueueRow, readQueues, writeQueues } from '../../db/jobs/queues.ts'
+import { type RunRow, updateRun } from '../../db/jobs/runs.ts'
+import type { AnalysisStatus } from '../../db/jobs/urls.ts'
+import type { Queryable } from '../../db/queryable.ts'
+
+/** What a URL's row takes with its indexes, besides its texts. An estimate, for quotas. */
+export const ROW_BYTES = 200
+
+/** Keeps a locked run's counts and queues in step with what a transaction does to its URLs, and ends the run. */
+export class RunCounters {
+  readonly run: RunRow
+  readonly #changes = new Map<number, ((queue: QueueRow) => void)[]>()
+
+  constructor(run: RunRow) {
+    this.run = run
+  }
+
+  /** A new URL, which is pending unless it has a status already. Gives its number. */
+  found(capsuleId: number, crawlStatus: string | null, textBytes: number): number {
+    if (crawlStatus === null) this.#addPending(capsuleId, 1)
+    else this.#tally(crawlStatus, 'not-processed', 1)
+    this.run.rowBytes += ROW_BYTES + textBytes
+    return this.run.urls++
+  }
+
+  closed(capsuleId: number, crawlStatus: string, analysisStatus: AnalysisStatus, count: number): void {
+    this.#addPending(capsuleId, -count)
+    this.#tally(crawlStatus, analysisStatus, count)
+  }
+
+  /** A skipped URL is pending again. */
+  reopened(capsuleId: number, crawlStatus: string): void {
+    this.closed(capsuleId, crawlStatus, 'not-processed', -1)
+  }
+
+  /** A request that counts towards `max-pages`. */
+  fetched(capsuleId: number): void {
+    this.run.fetched++
+    this.#change(capsuleId, (queue) => {
+      queue.reserved = Math.max(0, queue.reserved - 1)
+      queue.refusals = 0
+      queue.served = true
+    })
+  }
+
+  refused(capsuleId: number): void {
+    this.#change(capsuleId, (queue) => {
+      queue.refusals++
+    })
+  }
+
+  /** The capsule's turn is over: what it has not used is free for others. */
+  released(capsuleId: number): void {
+    this.#change(capsuleId, (queue) => {
+      queue.reserved = 0
+    })
+  }
+
+  cancel(note: string | null): void {
+    this.run.endedBecause = 'cancelled'
+    this.run.note = note
+  }
+
+  async save(tx: Queryable): Promise<void> {
+    const { run } = this
+    if (run.pending === 0) run.endedBecause ??= 'done'
+    if (run.fetched >= run.maxPages) run.endedBecause ??= 'max-pages'
+    if (run.endedBecause !== null) await deleteQueues(tx, run.id)
+    else if (this.#changes.size > 0) await this.#saveQueues(tx)
+    await updateRun(tx, run)
+  }
+
+  async #saveQueues(tx: Queryable): Promise<void> {
+    const { run } = this
+    const stored = await readQueues(tx, [run.id], [...this.#changes.keys()])
+    const queues = new Map(stored.map((queue) => [queue.capsuleId, queue]))
+    for (const [capsuleId, changes] of this.#changes) {
+      const queue = queues.get(capsuleId) ?? {
+        runId: run.id,
+        capsuleId,
+        pending: 0,
+        reserved: 0,
+        refusals: 0,
+        served: true,
+      }
+      run.reserved -= queue.reserved
+      for (const change of changes) change(queue)
+      queue.reserved = Math.min(queue.reserved, queue.pending)
+      run.reserved += queue.reserved
+      queues.set(capsuleId, queue)
+    }
+    await writeQueues(tx, [...queues.values()])
+  }
+
+  #addPending(capsuleId: number, count: number): void {
+    this.run.pending += count
+    this.#change(capsuleId, (queue) => {
+      queue.pending += count
+    })
+  }
+
+  #tally(crawlStatus: string, analysisStatus: AnalysisStatus, count: number): void {
+    const { crawlStatuses, analysisStatuses } = this.run
+    crawlStatuses[crawlStatus] = (crawlStatuses[crawlStatus] ?? 0) + count
+    analysisStatuses[analysisStatus] = (analysisStatuses[analysisStatus] ?? 0) + count
+  }
+
+  #change(capsuleId: number, change: (queue: QueueRow) => void): void {
+    const changes = this.#changes.get(capsuleId)
+    if (changes) changes.push(change)
+    else this.#changes.set(capsuleId, [change])
+  }
+}

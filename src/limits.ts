@@ -1,0 +1,29 @@
+// The fixed limits of a crawl. docs/crawling.md explains each.
+
+import { DAY_SECONDS, HOUR_SECONDS } from './time.ts'
+
+export const MAX_REDIRECTS = 5
+export const MAX_ROBOTS_REDIRECTS = 5
+/** A robots.txt that redirects to another capsule's page has that one's read first, which may redirect in turn. */
+export const MAX_ROBOTS_NESTING = 2
+export const MAX_LINKS_PER_PAGE = 10_000
+export const MAX_CAPSULES_PER_DOMAIN = 5000
+export const MAX_CERTIFICATES_PER_CAPSULE = 100
+export const MAX_PATH_SEGMENTS = 40
+/** A segment, or a run of segments, that stands this often in a row marks a growing path. */
+export const TRAP_REPEATS = 3
+export const MAX_ADDRESSES_TRIED = 8
+/** After this many pages in a row have timed out, the capsule backs off as a whole. */
+export const MAX_TIMEOUTS_IN_A_ROW = 5
+/** Once a host has sent this many 44s, one for a lodger's robots.txt also postpones that lodger. */
+export const LODGER_SLOW_DOWNS = 3
+/** robots.txt is read this far even under a smaller `max-size`, as RFC 9309 asks. */
+export const MIN_ROBOTS_BYTES = 512 * 1024
+
+export const RESOLUTION_LIFETIME_SECONDS = HOUR_SECONDS
+export const ROBOTS_REFRESH_SECONDS = DAY_SECONDS
+export const DEAD_DAYS = 46
+/** The longest pause that a round waits for. */
+export const ROUND_PATIENCE_SECONDS = 60
+
+export type Cap = 'urls-per-capsule' | 'urls-per-lodger' | 'links-per-page' | 'capsules-per-domain'

@@ -1,0 +1,66 @@
+// Every reason for which a URL is not fetched or a capsule has to wait, and the words in which each is told.
+// The keys are stored and exported. docs/crawling.md lists them.
+import { MAX_PATH_SEGMENTS, MAX_REDIRECTS, TRAP_REPEATS } from './limits.ts'
+
+interface Words {
+  /** Completes "Not fetched: …", "Failed: …" or "The capsule is paused: …". */
+  readonly cause: string
+  /** What the owner can do. */
+  readonly advice?: string
+  /** For a list or a chart. */
+  readonly label: string
+}
+
+const SKIPS = {
+  robots: {
+    label: 'barred by robots.txt',
+    cause: 'robots.txt bars it',
+    advice: 'To let Lupa in, change that rule and ask for a recheck.',
+  },
+  excluded: {
+    label: "excluded by Lupa's operator",
+    cause: "Lupa's operator has excluded it",
+    advice: 'Only the operator can undo that.',
+  },
+  query: { label: 'the URL has a query', cause: 'it has a query, and a request with one may vote, post or delete' },
+  'private-address': {
+    label: 'the address is not public',
+    cause: 'its host has no public address',
+    advice: 'Give the name a public address in the DNS.',
+  },
+  'redirect-limit': {
+    label: 'too many redirects in a row',
+    cause: `it lies over ${MAX_REDIRECTS} redirects away (redirect-limit)`,
+    advice: 'Link to it directly.',
+  },
+  trap: {
+    label: 'the path looks endless',
+    cause: `a path that repeats itself ${TRAP_REPEATS} times in a row, or has over ${MAX_PATH_SEGMENTS} segments, looks like a trap`,
+    advice: 'A relative link on a page that is served at any depth is the usual cause.',
+  },
+} satisfies Record<string, Words>
+
+const FAILURES = {
+  dns: { cause: 'the host name does not resolve', label: 'Name not resolved' },
+  connection: { cause: 'the connection was refused or broke', label: 'No connection' },
+  timeout: { cause: 'no answer came in time', label: 'No answer in time' },
+  tls: { cause: 'the TLS handshake failed', label: 'TLS handshake failed' },
+  'bad-header': { cause: 'the answer had no valid Gemini header', label: 'Not a Gemini header' },
+} satisfies Record<string, Words>
+
+const PAUSES = {
+  'slow-down': { label: 'asked to slow down', cause: 'it asked Lupa to slow down (status 44)' },
+  'robots-unavailable': {
+    label: 'robots.txt answers with a temporary failure',
+    cause: 'its robots.txt gave a temporary failure',
+  },
+} satisfies Record<string, Words>
+
+export type SkipReason = keyof typeof SKIPS
+export type FailureReason = keyof typeof FAILURES
+export type PauseReason = FailureReason | keyof typeof PAUSES
+export type Reason = SkipReason | PauseReason
+
+export const REASONS: Readonly<Record<Reason, Words>> = { ...SKIPS, ...FAILURES, ...PAUSES }
+
+export const isFailure = (reason: string | null): reason is FailureReason => Object.hasOwn(FAILURES, reason ?? '')

@@ -1,0 +1,49 @@
+import querystring from 'node:querystring'
+import { domainToASCII } from 'node:url'
+import type { Queryable } from '../db/queryable.ts'
+import { readHiddenFlags, readWithheldCapsules } from '../db/statistics/visibility.ts'
+
+/** What may be shown in public, as of the moment at which it was loaded. */
+export interface VisibilityFilter {
+  showsCapsule(capsule: string): boolean
+  /**
+   * False for a URL that the census does not know, since nobody has asked robots.txt about it, and for one whose path
+   * names a withheld capsule.
+   */
+  showsUrl(url: string): boolean
+  hidesUrl(url: string): boolean
+  /** Whether free text, such as an issuer or a domain, is clear of the hosts of withheld capsules. */
+  showsText(text: string): boolean
+}
+
+// Words joined by dots, or by colons for IPv6. A host of one word could not be told from prose.
+const NAME_LIKE = /[\p{L}\p{M}\p{N}_-]+(?:\.[\p{L}\p{M}\p{N}_-]+)*/gu
+const FILE_ENDING = /\.(?:gmi|gemini|txt|xml|html)$/i
+const IPV6_LIKE = /[\da-f:]{3,}/gi
+
+function hostsIn(escaped: string): string[] {
+  const text = querystring.unescape(escaped)
+  const names = (text.match(NAME_LIKE) ?? [])
+    .map((name) => name.replace(FILE_ENDING, ''))
+    .filter((name) => name.includes('.'))
+  const addresses = text.match(IPV6_LIKE) ?? []
+  return [...names.map(domainToASCII), ...addresses.map((address) => `[${address.toLowerCase()}]`)]
+}
+
+const pathOf = (url: string) => url.slice(url.indexOf('/', 'gemini://'.length))
+
+/** `urls` are the canonical gemini URLs that the veil will be asked about. */
+export async function loadVeil(db: Queryable, urls: readonly string[] = []): Promise<VisibilityFilter> {
+  const withheld = await readWithheldCapsules(db)
+  const hidden = await readHiddenFlags(db, urls)
+  const names = new Set(withheld.map(({ name }) => name))
+  const hosts = new Set(withheld.map(({ host }) => host))
+  const hidesUrl = (url: string) => hidden.get(url) === true || names.has(url.split('/', 3)[2] ?? '')
+  const showsText = (text: string) => hosts.size === 0 || !hostsIn(text).some((host) => hosts.has(host))
+  return {
+    showsCapsule: (capsule) => !names.has(capsule),
+    showsUrl: (url) => hidden.has(url) && !hidesUrl(url) && showsText(pathOf(url)),
+    hidesUrl,
+    showsText,
+  }
+}

@@ -1,0 +1,138 @@
+import { expect, test } from 'vitest'
+import { refreshOldRules } from '../../src/census/robots-refresh.ts'
+import { measure } from '../../src/statistics/measure.ts'
+import { crawling, numbered } from '../support/crawling.ts'
+import { gemtext, linksTo, robotsTxt } from '../support/space.ts'
+
+test('a failure is retried after one hour, then two, even with --old 0', async () => {
+  const pages = { '/': linksTo('/busy', '/garbled'), '/busy': '40 Busy\r\n', '/garbled': 'what\r\n' }
+  const { add, round, asked, passTime, fates } = await crawling([{ host: 'a.test', pages }])
+  const retried = async (wait) => {
+    await passTime(wait)
+    asked()
+    await round({ old: 0 })
+    return asked().filter((url) => /busy|garbled/.test(url)).length
+  }
+  await add('a.test')
+  await round()
+  expect(await fates()).toEqual({ 'a.test/': 20, 'a.test/busy': 40, 'a.test/garbled': 'bad-header' })
+  const waits = ['55 minutes', '6 minutes', '115 minutes', '6 minutes']
+  const retries = []
+  for (const wait of waits) retries.push(await retried(wait))
+  expect(retries).toEqual([0, 2, 0, 2])
+})
+
+test('an unreachable capsule backs off as a whole, goes after 46 days, and can come back', async () => {
+  const { add, round, passTime, fates, space, capsule, db } = await crawling([
+    { host: 'a.test', pages: { '/': linksTo('/x', '/y') } },
+  ])
+  await add('a.test')
+  await round()
+  const addresses = space.dns.records.get('a.test')
+  space.dns.records.delete('a.test')
+  await passTime('15 days')
+  await round()
+  await round()
+  expect(await fates()).toEqual({ 'a.test/': 'dns', 'a.test/x': 51, 'a.test/y': 51 })
+  expect(await capsule('a.test')).toMatchObject({ failures: 1, pause_reason: 'dns' })
+
+  await passTime('45 days')
+  await round()
+  expect(await fates()).toMatchObject({ 'a.test/': 'dns' })
+  await passTime('2 days')
+  await round()
+  expect(await fates()).toEqual({})
+  expect(await db.query('SELECT name FROM known_capsules')).toEqual([])
+
+  const { first_seen_at } = await capsule('a.test')
+  space.dns.records.set('a.test', addresses)
+  await add('a.test')
+  expect(await capsule('a.test')).toMatchObject({ first_seen_at })
+  await passTime('1 day')
+  await round()
+  expect(await fates()).toEqual({ 'a.test/': 20, 'a.test/x': 51, 'a.test/y': 51 })
+})
+
+test('a clock that jumps ahead removes nothing that is not tried again', async () => {
+  const pages = { '/': linksTo('/back') }
+  const { add, round, passTime, fates } = await crawling([{ host: 'a.test', pages }])
+  await add('a.test')
+  await round()
+  pages['/back'] = gemtext('Back')
+  await passTime('400 days')
+  expect(await round({ num: 1 })).toMatchObject({ removed: 0 })
+  await round()
+  expect(await fates()).toEqual({ 'a.test/': 20, 'a.test/back': 20 })
+})
+
+test('after 90 days of a changing space the figures are true, and no table has grown without cause', async () => {
+  let day = 0
+  // The log gains a post every fifth day and drops it after twenty.
+  const posts = (on) => numbered(19, (n) => n * 5).filter((born) => born <= on && on < born + 20)
+  const log = {
+    host: 'log.test',
+    otherwise(path) {
+      if (path === '/')
+        return linksTo(
+          ...posts(day).map((born) => `/post${born}`),
+          'gemini://steady.test/',
+          ...(day >= 40 ? ['gemini://new.test/'] : []),
+        )
+      return posts(day).includes(Number(path.slice(5))) ? gemtext('A post') : undefined
+    },
+  }
+  const twoPages = (host) => ({ host, pages: { '/': linksTo('/about'), '/about': gemtext('About') } })
+  const [steady, dies, naps, shy, born] = ['steady', 'dies', 'naps', 'shy', 'new'].map((name) =>
+    twoPages(`${name}.test`),
+  )
+  const { add, round, withCrawler, passTime, space, db, settings, fates } = await crawling([
+    log,
+    steady,
+    dies,
+    naps,
+    shy,
+    born,
+  ])
+  const napsAddresses = space.dns.records.get('naps.test')
+  const events = {
+    10: () => space.dns.records.delete('dies.test'),
+    20: () => space.dns.records.delete('naps.test'),
+    30: () => Object.assign(shy.pages, { '/robots.txt': robotsTxt('Disallow: /about\n') }),
+    55: () => space.dns.records.set('naps.test', napsAddresses),
+  }
+  await add('log.test', 'dies.test', 'naps.test', 'shy.test')
+  for (; day <= 90; day++) {
+    events[day]?.()
+    await withCrawler((crawler) => refreshOldRules(crawler, new AbortController().signal))
+    await round({ old: 4.5 })
+    if (day < 90) await passTime('24 hours 1 minute')
+  }
+
+  // Visits fall on every fifth day, so a post is first seen dead on the day it goes.
+  const [alive, dying] = [
+    [75, 80, 85, 90],
+    [25, 30, 35, 40, 45, 50, 55, 60, 65, 70],
+  ]
+  expect(await fates()).toEqual({
+    'log.test/': 20,
+    ...Object.fromEntries(alive.map((n) => [`log.test/post${n}`, 20])),
+    ...Object.fromEntries(dying.map((n) => [`log.test/post${n}`, 51])),
+    ...Object.fromEntries(
+      ['steady', 'naps', 'new'].flatMap((name) => [
+        [`${name}.test/`, 20],
+        [`${name}.test/about`, 20],
+      ]),
+    ),
+    'shy.test/': 20,
+    'shy.test/about': 'robots',
+  })
+  expect((await measure(db, settings)).figures).toMatchObject({
+    urls: { known: 23, working: 12 },
+    capsules: { known: 5, working: 5, withRobotsTxt: 1 },
+  })
+  const rows = async (table) => (await db.query(`SELECT count(*) FROM ${table}`))[0].count
+  const tables = ['capsules', 'certificates', 'robots', 'links', 'processes', 'outages']
+  expect(await Promise.all(tables.map(rows))).toEqual([6, 6, 6, 2, 0, 0])
+  expect(await rows('rounds')).toBeLessThanOrEqual(46)
+  expect(await db.query('SELECT sum(url_count) FROM capsules')).toEqual([{ sum: 23 }])
+})

@@ -1,0 +1,188 @@
+import { writeSync } from 'node:fs'
+import { expect, test } from 'vitest'
+import { meetCapsules } from '../../src/crawl/scope/capsules.ts'
+import { findTrap } from '../../src/crawl/scope/verdict.ts'
+import { parseTyped } from '../../src/gemini/url.ts'
+import { crawling, numbered } from '../support/crawling.ts'
+import { gemtext, linksTo } from '../support/space.ts'
+
+const NO_ROBOTS = { '/robots.txt': '51\r\n' }
+
+test.each([
+  ['/a/a/', null],
+  ['/2020/01/01/note', null],
+  ['/a/b/a/b/a', null],
+  ['/x?a/a/a/a', null],
+  ['/a/a/a', 'repeating'],
+  ['/x/a/b/a/b/a/b/y', 'repeating'],
+  ['/x///', 'repeating'],
+  [`/${numbered(40, String).join('/')}`, null],
+  [`/${numbered(41, String).join('/')}`, 'too-deep'],
+])('the trap in %s is %s', (path, trap) => {
+  expect(findTrap(path)).toBe(trap)
+})
+
+test('each trap costs a bounded number of requests, and why names the limit', async () => {
+  const pour = (socket) => {
+    const more = () => socket.destroyed || socket.write(Buffer.alloc(65_536), () => setImmediate(more))
+    socket.write('20 audio/ogg\r\n', more)
+  }
+  const capsules = [
+    { host: 'hops.test', pages: NO_ROBOTS, otherwise: (path) => `30 /r${Number(path.slice(2)) + 1}\r\n` },
+    { host: 'grow.test', pages: NO_ROBOTS, otherwise: (path) => linksTo(path.endsWith('/a/') ? 'b/' : 'a/') },
+    { host: 'maze.test', pages: NO_ROBOTS, otherwise: (path) => linksTo(`${path}l`, `${path}r`) },
+    { host: 'vote.test', pages: { '/': linksTo('/up?1') } },
+    { host: 'stream.test', pages: { '/': pour } },
+  ]
+  const { add, round, space, why } = await crawling(capsules, { crawl: ['max-urls-per-capsule 30', 'max-size 100000'] })
+  await add(...capsules.map(({ host }) => host))
+  await round()
+  expect(capsules.map(({ host }) => space.pathsAsked(host).length - 1)).toEqual([6, 6, 30, 1, 1])
+  expect(await why('hops.test/r6')).toMatchObject({ reason: 'redirect-limit', referrers: ['gemini://hops.test/r5'] })
+  expect(await why('grow.test/a/b/a/b/a/b/')).toMatchObject({ outcome: 'skipped', reason: 'trap' })
+  expect(await why('maze.test/llllllll')).toMatchObject({
+    outcome: 'unknown',
+    verdict: expect.stringContaining('30 URLs'),
+  })
+  expect(await why('vote.test/up?1')).toMatchObject({ reason: 'query' })
+  expect((await why('stream.test')).verdict).toContain('100000 bytes (max-size)')
+})
+
+test('a URL past the redirect limit is fetched once something links to it', async () => {
+  const pages = { ...NO_ROBOTS, '/r6': gemtext('Here') }
+  const { add, round, fates } = await crawling([
+    { host: 'a.test', pages, otherwise: (path) => `30 /r${Number(path.slice(2)) + 1}\r\n` },
+  ])
+  await add('a.test')
+  await round()
+  pages['/index'] = linksTo('/r6')
+  await add('a.test/index')
+  await round()
+  expect((await fates())['a.test/r6']).toBe(20)
+})
+
+test('a server that never speaks is left alone after five timeouts', async () => {
+  const pages = { ...NO_ROBOTS, '/': linksTo(...numbered(50, (n) => `/p${n}`)) }
+  const chatter = {
+    host: 'chatter.test',
+    pages: NO_ROBOTS,
+    otherwise: (path) => linksTo(`/${Number(path.slice(1)) + 1}`),
+  }
+  const { add, round, space, capsule, db } = await crawling(
+    [{ host: 'mute.test', pages, otherwise: () => () => {} }, chatter],
+    {
+      crawl: ['timeout 1'],
+      politeness: ['capsule-delay 0', 'domain-rate 100', 'ip-rate 100', 'capsule chatter.test delay 0.2 max-urls 25'],
+    },
+  )
+  await add('mute.test', 'chatter.test')
+  await round()
+  expect(space.pathsAsked('mute.test')).toHaveLength(2 + 5)
+  expect(await capsule('mute.test')).toMatchObject({ pause_reason: 'timeout' })
+  expect(await db.query("SELECT count(*) FROM urls WHERE reason = 'timeout'")).toEqual([{ count: 5 }])
+})
+
+test('links on a page and capsules in a domain are capped', async () => {
+  const pages = { '/': linksTo(...numbered(10_001, (n) => `gemini://s${n}.endless.test/`)) }
+  const { add, round, db, why, capsule } = await crawling([{ host: 'hub.test', pages }])
+  await add('hub.test')
+  await round({ num: 1 })
+  expect(await db.query("SELECT count(*) FROM capsules WHERE domain = 'endless.test'")).toEqual([{ count: 5000 }])
+  expect(await why('s9000.endless.test')).toMatchObject({ reason: 'capsules-per-domain' })
+  expect(await add('one-more.endless.test')).toEqual({ added: 0, known: 0, capped: 1 })
+  expect(await capsule('hub.test')).toMatchObject({ cap_hit: 'capsules-per-domain' })
+})
+
+test('capsules that only a job has met are capped too, and leave the census its room', async () => {
+  const pages = { '/': linksTo('gemini://linked.hosting.test/') }
+  const { add, round, db, fates } = await crawling([{ host: 'hub.test', pages }])
+  const met = await meetCapsules(
+    db,
+    numbered(5001, (n) => parseTyped(`s${n}.hosting.test`)),
+  )
+  expect(met.size).toBe(5000)
+  expect(await add('hub.test', 'added.hosting.test')).toEqual({ added: 2, known: 0, capped: 0 })
+  await round()
+  expect(Object.keys(await fates())).toEqual(['added.hosting.test/', 'hub.test/', 'linked.hosting.test/'])
+})
+
+test('a page gives its first 10,000 links', async () => {
+  const pages = { '/': linksTo(...numbered(10_001, (n) => `/${n}`)) }
+  const { add, round, why, capsule } = await crawling([{ host: 'hub.test', pages }], {
+    crawl: ['max-urls-per-capsule 20000'],
+  })
+  await add('hub.test')
+  await round({ num: 1 })
+  expect(await capsule('hub.test')).toMatchObject({ url_count: 10_001, cap_hit: 'links-per-page' })
+  expect(await why('hub.test/10000')).toMatchObject({ reason: 'links-per-page' })
+})
+
+test("one lodger cannot use up the host's cap", async () => {
+  const { add, why } = await crawling([], { crawl: ['max-urls-per-capsule 101'] })
+  const lodger = (name) => numbered(200, (n) => `pub.test/~${name}/${n}`)
+  expect(await add(...lodger('first'))).toEqual({ added: 50, known: 0, capped: 150 })
+  expect(await why('pub.test/~first/199')).toMatchObject({ reason: 'urls-per-lodger' })
+  expect(await add(...lodger('second'))).toMatchObject({ added: 25 })
+  expect(await add('pub.test/~third/', 'pub.test/about')).toMatchObject({ added: 2 })
+})
+
+test('follow-queries takes effect on known URLs in both directions', async () => {
+  const { add, round, fates } = await crawling([
+    { host: 'a.test', pages: { '/': linksTo('/?q'), '/?q': gemtext('Found') } },
+  ])
+  await add('a.test')
+  for (const [followQueries, fate] of [
+    [false, 'query'],
+    [true, 20],
+    [false, 'query'],
+  ]) {
+    await round({ followQueries })
+    expect((await fates())['a.test/?q']).toBe(fate)
+  }
+})
+
+test('half a link at the end of a cut page is not followed', async () => {
+  const pages = { '/': linksTo('/whole', '/cut-in-two') }
+  const { add, round, fates } = await crawling([{ host: 'a.test', pages }], { crawl: ['max-size 17'] })
+  await add('a.test')
+  await round()
+  expect(await fates()).toEqual({ 'a.test/': 20, 'a.test/whole': 51 })
+})
+
+test('a page that breaks TLS after the handshake fails alone', async () => {
+  const garble = (socket) => writeSync(socket._parent._handle.fd, 'Segmentation fault\n')
+  const pages = { '/': linksTo('/cgi', '/further'), '/cgi': garble }
+  const { add, round, fates } = await crawling([{ host: 'a.test', pages }])
+  await add('a.test')
+  await round()
+  expect(await fates()).toEqual({ 'a.test/': 20, 'a.test/cgi': 'tls', 'a.test/further': 51 })
+})
+
+test('pages full of long links are stored a few at a time', async () => {
+  const folder = `/${'x'.repeat(900)}/`
+  const page = linksTo(...numbered(10_000, String))
+  const { add, round, db } = await crawling([{ host: 'maze.test', pages: NO_ROBOTS, otherwise: () => page }], {
+    crawl: ['max-urls-per-capsule 4'],
+  })
+  await add(...numbered(3, (n) => `maze.test${folder}${n}`))
+  await round()
+  // The answers of one batch share their time.
+  const batches = await db.query("SELECT count(*) FROM urls WHERE path <> '/' GROUP BY fetched_at")
+  expect(batches).toEqual(Array(3).fill({ count: 1 }))
+})
+
+test('a capsule keeps its latest 100 certificates', async () => {
+  const { add, round, db, capsule } = await crawling([{ host: 'a.test' }])
+  await add('a.test')
+  await round()
+  await db.query(
+    `INSERT INTO certificates (capsule_id, fingerprint, subject, issuer, self_signed, name_matches, key_type, signature_algorithm, last_seen_at)
+     SELECT id, n, '', '', true, true, 'ec', '', now() - n * interval '1 hour' FROM capsules, generate_series(1, 150) n`,
+  )
+  await round()
+  const kept = await db.query('SELECT fingerprint FROM certificates ORDER BY last_seen_at DESC')
+  expect(kept.map(({ fingerprint }) => fingerprint)).toEqual([
+    (await capsule('a.test')).fingerprint,
+    ...numbered(99, (n) => String(n + 1)),
+  ])
+})

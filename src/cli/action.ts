@@ -1,11 +1,12 @@
 import { once } from 'node:events'
 import { Command, InvalidArgumentError } from 'commander'
 import { loadSettings, type Settings } from '../config/settings.ts'
-import { InvalidValue, type Value } from '../config/values.ts'
+import { excerpt, InvalidValue, type Value } from '../config/values.ts'
 import type { Database } from '../db/queryable.ts'
+import { codeOf, OperatorError, UsageError } from '../errors.ts'
+import { type GeminiUrl, parseTyped } from '../gemini/url.ts'
 import { createLog, type Log } from '../log.ts'
 import { within } from '../wait.ts'
-import { Interruption } from './interruption.ts'
 
 export interface Context {
   /** Read on first use, so that a command which needs no settings is not stopped by bad ones. */
@@ -66,7 +67,7 @@ export function action<Args extends unknown[]>(work: Work<Args>): (...args: Args
 }
 
 /** Of the 10 seconds that a crawler has after SIGTERM. The rest are for closing the database. */
-const STOP_PATIENCE_MS = 6000
+const STOP_TIMEOUT_MS = 6000
 
 /** Ends a crawling command in time even when the database is frozen or busy, as with a backup of the embedded one. */
 export function stoppingInTime<Args extends unknown[]>(
@@ -75,7 +76,7 @@ export function stoppingInTime<Args extends unknown[]>(
   return async (context, ...args) => {
     const ended = work(context, ...args).then(() => true)
     await Promise.race([ended, once(context.signal, 'abort')])
-    if (await within(STOP_PATIENCE_MS, ended, false)) return
+    if (await within(STOP_TIMEOUT_MS, ended, false)) return
     context.log.warn('stopping without the database, which does not answer; what is not stored will be fetched again')
   }
 }
@@ -89,4 +90,45 @@ export function parsedBy<T>(value: Value<T>): (word: string) => T {
       throw error instanceof InvalidValue ? new InvalidArgumentError(error.message) : error
     }
   }
+}
+
+/** What can end a command early: SIGINT, SIGTERM, and a reader of stdout that has seen enough. */
+class Interruption {
+  readonly #controller = new AbortController()
+  #heeded = false
+
+  /** Whoever takes the signal is given the time to stop. */
+  heed(): AbortSignal {
+    this.#heeded = true
+    return this.#controller.signal
+  }
+
+  /** Gives the result of `work`, or nothing if stdout was closed first. */
+  guard(work: Promise<unknown>): Promise<unknown> {
+    const { signal } = this.#controller
+    return new Promise((resolve, reject) => {
+      const interrupt = () => {
+        // npm passes on a Ctrl-C that the terminal has delivered already, so only a later one means impatience.
+        if (signal.aborted) return
+        setTimeout(() => process.once('SIGINT', () => process.exit(1)), 500).unref()
+        this.#controller.abort(new OperatorError('interrupted'))
+        if (!this.#heeded) reject(signal.reason)
+      }
+      const fail = (error: unknown) => {
+        if (codeOf(error) === 'EPIPE') resolve(undefined)
+        else reject(codeOf(error) === 'ABORT_ERR' && signal.aborted ? signal.reason : error)
+      }
+      process.on('SIGINT', interrupt).on('SIGTERM', interrupt)
+      process.stdout.on('error', fail)
+      work.then(resolve, fail)
+    })
+  }
+}
+
+export function urlArgument(word: string): GeminiUrl {
+  const url = parseTyped(word)
+  if (url) return url
+  throw new UsageError(
+    `${JSON.stringify(excerpt(word))} is no Gemini URL or host. Write it like gemini://capsule.example/.`,
+  )
 }

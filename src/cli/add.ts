@@ -3,8 +3,7 @@ import type { Command } from 'commander'
 import { excerpt } from '../config/values.ts'
 import { asFileFault, UsageError } from '../errors.ts'
 import type { GeminiUrl } from '../gemini/url.ts'
-import { action, type Context } from './action.ts'
-import { urlArgument } from './urls.ts'
+import { action, type Context, urlArgument } from './action.ts'
 
 const HELP = `
 A file has one URL, host or gemtext link a line. Blank lines, comments and
@@ -15,7 +14,7 @@ Examples:
   lupa add capsule.example gemini://other.example/log/
   lupa add --file lupa-capsules.txt`
 
-const CHUNK = 5000
+const URLS_PER_BATCH = 5000
 const MAX_LINES_REPORTED = 1000
 
 export function register(program: Command): void {
@@ -44,7 +43,7 @@ async function add({ settings, database }: Context, words: string[], options: { 
   }
   for (const file of files) {
     for await (const url of urlsIn(file, () => ++totals.unusable <= MAX_LINES_REPORTED)) {
-      if (urls.push(url) >= CHUNK) await flush()
+      if (urls.push(url) >= URLS_PER_BATCH) await flush()
     }
   }
   await flush()

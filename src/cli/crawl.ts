@@ -1,9 +1,8 @@
 import type { Command } from 'commander'
 import { ROUND_VALUES, type Settings } from '../config/settings.ts'
 import { OperatorError, UsageError } from '../errors.ts'
-import { action, type Context, parsedBy, stoppingInTime } from './action.ts'
+import { action, type Context, parsedBy, stoppingInTime, urlArgument } from './action.ts'
 import { describeRound, showProgress } from './round-progress.ts'
-import { urlArgument } from './urls.ts'
 
 type RoundOptions = Partial<Pick<Settings['crawl'], keyof typeof ROUND_VALUES>>
 

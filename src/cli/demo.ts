@@ -1,7 +1,8 @@
+import { basename, delimiter, dirname } from 'node:path'
 import type { Command } from 'commander'
 import type { Workspace } from '../demo/workspace.ts'
+import { packagePath } from '../package.ts'
 import { action, type Context } from './action.ts'
-import { ownCommand, quoted } from './own-command.ts'
 import { describeRound, showProgress } from './round-progress.ts'
 
 export function register(program: Command): void {
@@ -49,4 +50,21 @@ Or point every lupa command in that terminal at the demo:
 
 Ctrl-C ends the demo and removes its data.
 `
+}
+
+/**
+ * A shell command that runs this same Lupa from any other terminal, on the database of the settings that it is given.
+ * `script` is the path by which this process was started.
+ */
+function ownCommand(words: readonly string[], script = process.argv[1] ?? '', env = process.env): string {
+  // The folders that npm and npx add to PATH are gone in the next terminal.
+  const lastingPath = (env.PATH ?? '').split(delimiter).filter((folder) => !folder.includes('node_modules'))
+  const isInstalled = basename(script) === 'lupa' && lastingPath.includes(dirname(script))
+  const program = isInstalled ? ['lupa'] : [process.execPath, packagePath('dist', 'main.js')]
+  const shield = env.LUPA_DATABASE_URL ? ['env', 'LUPA_DATABASE_URL='] : []
+  return [...shield, ...program, ...words].map(quoted).join(' ')
+}
+
+export function quoted(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`
 }

@@ -3,7 +3,35 @@ import { Command, CommanderError } from 'commander'
 import { explainFileError, OperatorError, UsageError } from '../errors.ts'
 import { hidePasswords } from '../log.ts'
 import { VERSION } from '../package.ts'
-import { COMMANDS } from './commands.ts'
+
+/** In the order of `lupa --help`. Each file imports its work only when it runs, which keeps every start quick. */
+const COMMANDS: { register(program: Command): void }[] = await Promise.all([
+  // Crawling
+  import('./serve.ts'),
+  import('./crawl.ts'),
+  import('./add.ts'),
+  import('./robots.ts'),
+  import('./why.ts'),
+  import('./exclude.ts'),
+  import('./demo.ts'),
+
+  // Reading the census
+  import('./stats.ts'),
+  import('./export.ts'),
+  import('./log.ts'),
+  import('./view.ts'),
+
+  // Custom crawls
+  import('./job.ts'),
+  import('./app.ts'),
+  import('./user.ts'),
+
+  // Operating
+  import('./init.ts'),
+  import('./check.ts'),
+  import('./status.ts'),
+  import('./backup.ts'),
+])
 
 /** Runs a command line, and ends the process with its exit status. */
 export async function main(words: readonly string[]): Promise<never> {

@@ -1,8 +1,7 @@
 import type { Command } from 'commander'
 import { OperatorError } from '../errors.ts'
-import { action, type Context } from './action.ts'
+import { action, type Context, urlArgument } from './action.ts'
 import { OFFLINE } from './crawl.ts'
-import { urlArgument } from './urls.ts'
 
 export function register(program: Command): void {
   program

@@ -2,12 +2,12 @@ import type { RoundProgress, RoundSummary } from '../census/round.ts'
 import { formatNumber } from '../format.ts'
 import { CLEAR_LINE, type Log } from '../log.ts'
 
-const DRAW_EVERY = 500
-const LOG_EVERY = 10_000
-const COUNT_EVERY = 1000
+const DRAW_EVERY_MS = 500
+const LOG_EVERY_MS = 10_000
+const COUNT_EVERY_MS = 1000
 /** Counting what is due may take this share of the time. */
 const COUNTING_SHARE = 0.02
-const RATE_SPAN = 20_000
+const RATE_SPAN_MS = 20_000
 
 function duration(seconds: number): string {
   if (seconds < 90) return `${Math.round(seconds)} s`
@@ -41,7 +41,7 @@ export function showProgress(
     const [at, done] = [performance.now(), doneSoFar()]
     const due = counted && Math.max(0, counted.due - (done - counted.done))
     samples.push({ at, done })
-    while ((samples[1]?.at ?? at) < at - RATE_SPAN) samples.shift()
+    while ((samples[1]?.at ?? at) < at - RATE_SPAN_MS) samples.shift()
     const [oldest = { at: startedAt, done: 0 }] = samples
     const rate = ((done - oldest.done) * 1000) / (at - oldest.at)
     if (!view.interactive) return view.log.info({ done, due, rate: Number(rate.toFixed(1)) }, 'crawling')
@@ -56,8 +56,8 @@ export function showProgress(
 
   void recount()
   const timers = [
-    setInterval(() => performance.now() >= countAt && void recount(), COUNT_EVERY),
-    setInterval(show, view.interactive ? DRAW_EVERY : LOG_EVERY),
+    setInterval(() => performance.now() >= countAt && void recount(), COUNT_EVERY_MS),
+    setInterval(show, view.interactive ? DRAW_EVERY_MS : LOG_EVERY_MS),
   ]
   return () => {
     for (const timer of timers) clearInterval(timer)

@@ -1,7 +1,6 @@
 import { once } from 'node:events'
 import type { Command } from 'commander'
-import { action, type Context, stoppingInTime } from './action.ts'
-import { urlArgument } from './urls.ts'
+import { action, type Context, stoppingInTime, urlArgument } from './action.ts'
 
 export function register(program: Command): void {
   program

@@ -26,7 +26,7 @@ export function register(program: Command): void {
         if (options.json) {
           printJson(statistics)
         } else {
-          const { textReport } = await import('../site/statistics/report.ts')
+          const { textReport } = await import('../site/statistics/routes.ts')
           process.stdout.write(await textReport(db, settings, statistics))
         }
       }),

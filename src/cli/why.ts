@@ -1,8 +1,7 @@
 import type { Command } from 'commander'
 import type { Explanation } from '../census/explain.ts'
-import { action } from './action.ts'
+import { action, urlArgument } from './action.ts'
 import { printJson, printLines } from './print.ts'
-import { urlArgument } from './urls.ts'
 
 export function register(program: Command): void {
   program

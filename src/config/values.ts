@@ -28,22 +28,22 @@ export const yesOrNo: Value<boolean> = (word) => {
   throw expected('yes or no', word)
 }
 
-function numberIn(what: string, form: RegExp, least: number, most: number): Value<number> {
+function numberIn(what: string, form: RegExp, min: number, max: number): Value<number> {
   return (word) => {
     const number = Number(word)
-    if (!form.test(word) || number < least || number > most) throw expected(`${what} from ${least} to ${most}`, word)
+    if (!form.test(word) || number < min || number > max) throw expected(`${what} from ${min} to ${max}`, word)
     return number
   }
 }
 
 /** By default up to the largest of PostgreSQL's integers. */
-export function wholeNumber(least: number, most = 2 ** 31 - 1): Value<number> {
-  return numberIn('a whole number', /^\d+$/, least, most)
+export function wholeNumber(min: number, max = 2 ** 31 - 1): Value<number> {
+  return numberIn('a whole number', /^\d+$/, min, max)
 }
 
 /** A number that may have a fraction. `unit` is for the message. */
-export function amount(unit: string, least: number, most: number): Value<number> {
-  return numberIn(`a number of ${unit}`, /^(\d+(\.\d*)?|\.\d+)$/, least, most)
+export function amount(unit: string, min: number, max: number): Value<number> {
+  return numberIn(`a number of ${unit}`, /^(\d+(\.\d*)?|\.\d+)$/, min, max)
 }
 
 /** A longer time would overflow a timer. */

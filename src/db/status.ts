@@ -58,7 +58,7 @@ export interface Pauses {
 
 const PAUSED = 'FROM capsules WHERE pause_reason IS NOT NULL AND ready_at > now()'
 
-export async function readPauses(db: Queryable, most: number): Promise<Pauses> {
+export async function readPauses(db: Queryable, limit: number): Promise<Pauses> {
   const reasons = await db.query<{ reason: string; count: number }>(
     `SELECT pause_reason AS reason, count(*) ${PAUSED} GROUP BY 1 ORDER BY 2 DESC, 1`,
   )
@@ -67,7 +67,7 @@ export async function readPauses(db: Queryable, most: number): Promise<Pauses> {
     byReason: Object.fromEntries(reasons.map(({ reason, count }) => [reason, count])),
     capsules: await db.query(
       `SELECT name AS capsule, pause_reason AS reason, ready_at AS until ${PAUSED} ORDER BY url_count DESC, name LIMIT $1`,
-      [most],
+      [limit],
     ),
   }
 }

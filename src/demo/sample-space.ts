@@ -6,8 +6,30 @@ import { type CapsuleServer, type HostedCapsule, startCapsuleServer } from './ca
 import { issueCertificate } from './certificates.ts'
 import { startDnsServer } from './dns-server.ts'
 import { LOOPBACK } from './loopback.ts'
+import { gemtext } from './responses.ts'
 import type { SampleCapsule } from './sample/capsule.ts'
-import { sampleCapsules } from './sample/directory.ts'
+import { gemlogs } from './sample/gemlogs.ts'
+import { LANDMARKS } from './sample/landmarks.ts'
+
+/** The demo's one seed. */
+export const DIRECTORY_HOST = 'compass.example'
+
+/** Nothing links to it, so that there is something to submit. */
+const UNLINKED_HOST = 'newcomer.example'
+
+function sampleCapsules(today: Date): SampleCapsule[] {
+  const linked = [...LANDMARKS, ...gemlogs(today)]
+  const links = linked.map(({ host, title }) => `=> gemini://${host}/ ${title}`)
+  return [
+    {
+      host: DIRECTORY_HOST,
+      title: 'Compass',
+      pages: { '/': gemtext('# Compass', 'Every capsule we know.', ...links) },
+    },
+    { host: UNLINKED_HOST, title: 'Newcomer', pages: { '/': gemtext('# Newcomer', 'Hello, Geminispace!') } },
+    ...linked,
+  ]
+}
 
 export interface SampleSpace {
   /** The DNS server that knows its names, and no others. */

@@ -3,8 +3,7 @@ import { writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { parseSettings, type Settings } from '../config/settings.ts'
 import { LOOPBACK } from './loopback.ts'
-import { DIRECTORY_HOST } from './sample/directory.ts'
-import type { SampleSpace } from './sample-space.ts'
+import { DIRECTORY_HOST, type SampleSpace } from './sample-space.ts'
 
 export interface Workspace {
   readonly settings: Settings

@@ -5,7 +5,7 @@ import * as value from '../config/values.ts'
 import type { JobSpec } from '../db/jobs/jobs.ts'
 import { UsageError } from '../errors.ts'
 import type { GeminiUrl } from '../gemini/url.ts'
-import { patternFault } from './analysis/patterns.ts'
+import { patternFault } from './analysis/matching.ts'
 import { DIRECTIVES } from './directives.ts'
 import { MAX_APP_TIMEOUT_SECONDS, MAX_PAGES, MAX_RESULT_BYTES, MAX_TERM_CHARS, MAX_TERMS } from './limits.ts'
 

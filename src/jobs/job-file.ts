@@ -63,10 +63,10 @@ export function readSeeds(file: string, warn: Warn): Promise<string[]> {
   })
 }
 
-function readBounded(file: string, mostBytes: number): Promise<Uint8Array> {
+function readBounded(file: string, maxBytes: number): Promise<Uint8Array> {
   return reading(file, async () => {
-    const bytes = await buffer(createReadStream(file, { end: mostBytes }))
-    if (bytes.length > mostBytes) throw new UsageError(`${file} is over the limit of ${mostBytes / 2 ** 20} MiB`)
+    const bytes = await buffer(createReadStream(file, { end: maxBytes }))
+    if (bytes.length > maxBytes) throw new UsageError(`${file} is over the limit of ${maxBytes / 2 ** 20} MiB`)
     return bytes
   })
 }

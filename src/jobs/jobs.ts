@@ -27,7 +27,7 @@ import {
 } from './status.ts'
 import { explainWait } from './waiting.ts'
 
-const SEEDS_SHOWN = 10
+const MAX_SEEDS_SHOWN = 10
 
 /**
  * What one user, or the operator, can do with jobs. The commands, the portal and the package's API all come through
@@ -62,7 +62,7 @@ export class Jobs {
 
   async show(reference: string): Promise<JobDetails> {
     const { job, runs, run } = await this.#find(reference, 'read')
-    const seeds = await firstSeeds(this.#db, job.id, SEEDS_SHOWN)
+    const seeds = await firstSeeds(this.#db, job.id, MAX_SEEDS_SHOWN)
     return {
       ...summariseJob(job, runs[0], run),
       firstSeeds: seeds.map(({ capsule, path }) => urlAt(capsule, path).href),

@@ -17,7 +17,7 @@ export const MAX_APP_BYTES = 2 * MEBIBYTE
 export const MAX_DATA_BYTES = 16 * MEBIBYTE
 export const MAX_RESULT_BYTES = 16 * MEBIBYTE
 export const MAX_APP_TIMEOUT_SECONDS = 300
-export const APP_MEMORY = 128 * MEBIBYTE
+export const MAX_APP_MEMORY_BYTES = 128 * MEBIBYTE
 /** Characters of console output kept for one page. */
 export const MAX_CONSOLE_CHARS = 65_536
 
@@ -25,4 +25,4 @@ export const MAX_CONSOLE_CHARS = 65_536
 export const MAX_THREADS = 8
 
 /** A maze of links gets no more rows than this. */
-export const mostUrls = (maxPages: number): number => 100_000 + 10 * maxPages
+export const maxUrlRows = (maxPages: number): number => 100_000 + 10 * maxPages

@@ -20,7 +20,7 @@ export function checkGrants(user: User, spec: JobSpec): void {
 }
 
 /** Why a scheduled job may not run now. The operator may have taken back what was granted when it was made. */
-export async function objectionTo(db: Queryable, { ownerId, spec }: JobRow): Promise<string | undefined> {
+export async function refusalToRun(db: Queryable, { ownerId, spec }: JobRow): Promise<string | undefined> {
   const owner = ownerId === null ? undefined : await findUser(db, 'id', ownerId)
   if (!owner) return undefined
   const refusal = refusalOf(owner, spec)

@@ -8,9 +8,9 @@ import { OperatorError, UsageError } from '../errors.ts'
 import type { GeminiUrl } from '../gemini/url.ts'
 import { MAX_SEEDS } from './limits.ts'
 import { RunCounters } from './runs/counters.ts'
-import { extendFrontier, type Way } from './runs/frontier.ts'
+import { type Discovery, extendFrontier } from './runs/frontier.ts'
 
-const BATCH = 2000
+const SEEDS_PER_BATCH = 2000
 
 /** Adds seeds to a job, for its open run and for all later ones. Gives how many it did not have yet. */
 export async function addSeeds(
@@ -19,13 +19,13 @@ export async function addSeeds(
   jobId: string,
   urls: readonly GeminiUrl[],
 ): Promise<number> {
-  const most = Math.min(MAX_SEEDS, user?.maxPages ?? MAX_SEEDS)
-  const tooMany = new UsageError(`a job takes at most ${most} seeds`)
-  if (urls.length > most) throw tooMany
+  const maxSeeds = Math.min(MAX_SEEDS, user?.maxPages ?? MAX_SEEDS)
+  const tooMany = new UsageError(`a job takes at most ${maxSeeds} seeds`)
+  if (urls.length > maxSeeds) throw tooMany
 
   let added = 0
-  for (let first = 0; first < urls.length; first += BATCH) {
-    const ways = await waysTo(db, urls.slice(first, first + BATCH))
+  for (let first = 0; first < urls.length; first += SEEDS_PER_BATCH) {
+    const discoveries = await seedDiscoveries(db, urls.slice(first, first + SEEDS_PER_BATCH))
     added += await db.transaction(async (tx) => {
       const job = await lockJob(tx, jobId)
       const run = await lockOpenRunOf(tx, jobId)
@@ -35,13 +35,13 @@ export async function addSeeds(
       const count = await insertSeeds(
         tx,
         jobId,
-        ways.map(({ capsuleId, url }) => ({ capsuleId, path: url.path })),
+        discoveries.map(({ capsuleId, url }) => ({ capsuleId, path: url.path })),
       )
-      if (job.seedCount + count > most) throw tooMany
+      if (job.seedCount + count > maxSeeds) throw tooMany
       if (run) {
-        const ledger = new RunCounters(run)
-        await extendFrontier(tx, ledger, job.spec, ways)
-        await ledger.save(tx)
+        const counters = new RunCounters(run)
+        await extendFrontier(tx, counters, job.spec, discoveries)
+        await counters.save(tx)
       }
       return count
     })
@@ -49,7 +49,7 @@ export async function addSeeds(
   return added
 }
 
-async function waysTo(db: Database, urls: readonly GeminiUrl[]): Promise<Way[]> {
+async function seedDiscoveries(db: Database, urls: readonly GeminiUrl[]): Promise<Discovery[]> {
   const capsuleIds = await meetCapsules(db, urls)
   return urls.map((url) => {
     const capsuleId = capsuleIds.get(url.capsule)

@@ -1,18 +1,20 @@
 import type { Settings } from '../config/settings.ts'
 import type { Crawler } from '../crawl/crawler.ts'
-import { deleteExpired, readAgenda } from '../db/jobs/jobs.ts'
+import { deleteExpired, type PendingWork, readPendingWork } from '../db/jobs/jobs.ts'
 import type { Database } from '../db/queryable.ts'
+import { DatabaseLost } from '../errors.ts'
 import type { Log } from '../log.ts'
 import { pause } from '../wait.ts'
-import { startScheduledRun } from './runs/lifecycle.ts'
+import { MAX_WAIT_SECONDS } from './limits.ts'
+import { giveUpStalled, startScheduledRun } from './runs/lifecycle.ts'
 import { packRun } from './runs/output.ts'
-import { workOnRuns } from './runs/work.ts'
+import { JobWorkload } from './runs/workload.ts'
 
-const SHIFT = { purpose: 'jobs', pollMs: 1000 }
+const SUBMITTED_JOBS = { purpose: 'jobs', pollMs: 1000 }
 const RESTART_MS = 60_000
 const EXPIRY_MS = 60_000
 /** For each poll, so that packing a large run holds up no new one. */
-const BLOCKS_PACKED = 10
+const MAX_BLOCKS_PER_POLL = 10
 
 export interface JobService {
   readonly crawler: Crawler
@@ -28,24 +30,24 @@ export async function serveJobs({ crawler, db, settings, log, signal }: JobServi
   let known = new Map<number, string>()
 
   async function poll() {
-    const { open, unpacked, due } = await readAgenda(db)
+    const { open, unpacked, due } = await readPendingWork(db)
     const now = new Map(open.map(({ id, jobId }) => [id, jobId]))
     for (const [id, job] of known) if (!now.has(id)) log.info({ job }, 'a job run ended')
     for (const [id, job] of now) if (!known.has(id)) log.info({ job }, 'working on a job')
     known = now
 
     for (const jobId of due) await startScheduledRun(db, jobId)
-    for (const runId of unpacked.slice(0, BLOCKS_PACKED))
-      await packRun(db, runId, Math.ceil(BLOCKS_PACKED / unpacked.length))
+    for (const runId of unpacked.slice(0, MAX_BLOCKS_PER_POLL))
+      await packRun(db, runId, Math.ceil(MAX_BLOCKS_PER_POLL / unpacked.length))
     if (performance.now() - expiredAt > EXPIRY_MS) {
       await deleteExpired(db, settings.jobs.keepDays)
       expiredAt = performance.now()
     }
-    return due.length > 0 ? (await readAgenda(db)).open : open
+    return due.length > 0 ? (await readPendingWork(db)).open : open
   }
 
   while (!signal.aborted) {
-    await workOnRuns({ ...SHIFT, crawler, db, signal, poll }).catch(async (error) => {
+    await workOnRuns({ ...SUBMITTED_JOBS, crawler, db, signal, poll }).catch(async (error) => {
       log.error({ err: error }, 'work on jobs failed, and starts again in a minute')
       await pause(RESTART_MS, signal)
     })
@@ -54,5 +56,58 @@ export async function serveJobs({ crawler, db, settings, log, signal }: JobServi
 
 /** Crawls for submitted jobs until the signal aborts. */
 export function helpWithJobs({ crawler, db, signal }: JobService): Promise<void> {
-  return workOnRuns({ ...SHIFT, crawler, db, signal, poll: async () => (await readAgenda(db)).open })
+  return workOnRuns({ ...SUBMITTED_JOBS, crawler, db, signal, poll: async () => (await readPendingWork(db)).open })
+}
+
+interface WorkOptions {
+  readonly crawler: Crawler
+  readonly db: Database
+  readonly signal: AbortSignal
+  /** Different purposes take turns on a capsule. */
+  readonly purpose: string
+  readonly pollMs: number
+  /** The runs to work on now, or null to stop. Asked again and again, since other processes start and end runs. */
+  poll(): Promise<PendingWork['open'] | null>
+}
+
+/** Crawls for open runs until the signal aborts or `poll` says so. It outlasts a lost database. */
+export async function workOnRuns({ crawler, db, signal, purpose, pollMs, poll }: WorkOptions): Promise<void> {
+  const workload = new JobWorkload(db, purpose)
+  const end = new AbortController()
+  const stopping = AbortSignal.any([signal, end.signal])
+  let crawling: Promise<void> | null = null
+  const faults: unknown[] = []
+
+  function fail(error: unknown): void {
+    if (error instanceof DatabaseLost) return
+    faults.push(error)
+    end.abort()
+  }
+
+  async function step(): Promise<void> {
+    const open = await poll()
+    if (open === null) return end.abort()
+    await workload.follow(open)
+    if (open.length === 0) return
+    await giveUpStalled(
+      db,
+      open.map(({ id }) => id),
+    )
+    if (crawling !== null) return crawler.wake()
+    crawling = crawler
+      .run(workload, { signal: stopping, patience: MAX_WAIT_SECONDS })
+      .then(() => {}, fail)
+      .finally(() => {
+        crawling = null
+      })
+  }
+
+  while (!stopping.aborted) {
+    await step().catch(fail)
+    await pause(pollMs, stopping)
+  }
+  // Ends the analysis first, since a turn would wait for an app that loops.
+  await workload.follow([])
+  await crawling
+  if (faults.length > 0) throw faults[0]
 }

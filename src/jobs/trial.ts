@@ -7,9 +7,8 @@ import type { AnalysisStatus } from '../db/jobs/urls.ts'
 import { OperatorError } from '../errors.ts'
 import type { GeminiUrl } from '../gemini/url.ts'
 import { ROUND_PATIENCE_SECONDS } from '../limits.ts'
-import { checkApp } from './analysis/check.ts'
 import { EMPTY_REPORT, type Program } from './analysis/protocol.ts'
-import { AnalysisThread } from './analysis/thread.ts'
+import { AnalysisThread, checkApp } from './analysis/thread.ts'
 import type { JsonValue } from './app-types.ts'
 import type { JobDefinition } from './definition.ts'
 import { programOf } from './drafts.ts'
@@ -29,13 +28,13 @@ export interface Trial {
   readonly console: string
 }
 
-type Surroundings = Omit<JobService, 'crawler'>
+type JobContext = Omit<JobService, 'crawler'>
 
 /** Shows what a job would make of one page, and keeps nothing of it. */
-export async function tryPage(definition: JobDefinition, url: GeminiUrl, surroundings: Surroundings): Promise<Trial> {
-  const program = await programOf(surroundings.db, null, definition)
+export async function tryPage(definition: JobDefinition, url: GeminiUrl, context: JobContext): Promise<Trial> {
+  const program = await programOf(context.db, null, definition)
   await checkApp({ ...program, compileOnly: true })
-  const outcome = await fetchThroughGate(program, url, surroundings)
+  const outcome = await fetchPolitely(program, url, context)
   const page = typeof outcome === 'string' ? null : pageOf(url, outcome)
 
   const thread = new AnalysisThread()
@@ -56,10 +55,10 @@ export async function tryPage(definition: JobDefinition, url: GeminiUrl, surroun
 }
 
 /** Gives a crawl status in place of an outcome if the capsule is paused or unreachable. */
-async function fetchThroughGate(
+async function fetchPolitely(
   program: Program,
   url: GeminiUrl,
-  { db, settings, log, signal }: Surroundings,
+  { db, settings, log, signal }: JobContext,
 ): Promise<FinalOutcome | string> {
   const capsuleId = (await meetCapsules(db, [url])).get(url.capsule)
   if (capsuleId === undefined) throw new OperatorError(`${url.capsule}: its domain has reached the cap on capsules`)

@@ -10,7 +10,7 @@ import { agentsOf } from './runs/visit.ts'
 
 export const NO_CRAWLER = 'No crawler is running. The job goes on when "lupa serve" is started.'
 
-const CAPSULES_NAMED = 5
+const MAX_CAPSULES_NAMED = 5
 const SLOW_APP_MS = 250
 
 /** What holds an open run up, the gravest first. */
@@ -20,7 +20,7 @@ export async function explainWait(db: Queryable, settings: Settings, spec: JobSp
   if (crawlers.every(({ offline }) => offline)) return ["The crawler's own network or resolver is down."]
 
   const appMs = run.appMs / Math.max(run.fetched, 1)
-  const backlogs = await largestBacklogs(db, run.id, CAPSULES_NAMED)
+  const backlogs = await largestBacklogs(db, run.id, MAX_CAPSULES_NAMED)
   return [
     ...(appMs > SLOW_APP_MS ? [`The app takes ${round(appMs / 1000)} s for a page.`] : []),
     ...backlogs.map((backlog) => {

@@ -23,7 +23,7 @@ interface Verdict {
   readonly message: string
 }
 
-export interface Finding extends Verdict {
+export interface CheckResult extends Verdict {
   readonly subject: string
 }
 
@@ -42,7 +42,7 @@ export async function checkInstance(settings: Settings, database: () => Promise<
     ['port', () => checkPorts(settings, running)],
     ['templates', () => checkOwnTemplates(settings)],
   ]
-  const findings: Finding[] = []
+  const findings: CheckResult[] = []
   for (const [subject, check] of checks) {
     try {
       findings.push(...(await check()).map((verdict) => ({ subject, ...verdict })))

@@ -9,8 +9,8 @@ import type { GeminiUrl } from '../gemini/url.ts'
 import { serveJobs } from '../jobs/service.ts'
 import type { Log } from '../log.ts'
 import { startSite } from '../site/site.ts'
-import { keepChronicle } from '../statistics/chronicle.ts'
 import { startLiveFigures } from '../statistics/live.ts'
+import { recordHistory } from '../statistics/recorder.ts'
 import { ScheduledTask } from './scheduled-task.ts'
 
 interface ServiceOptions {
@@ -52,7 +52,7 @@ export async function startService({ db, settings, log, seeds }: ServiceOptions)
       log[summary.answered + summary.failed > 0 ? 'info' : 'debug'](summary, 'a round ended')
     })
     const chronicle = new ScheduledTask('chronicle', CHRONICLE_SCHEDULE, log, () =>
-      keepChronicle({ db, settings, log, figures }),
+      recordHistory({ db, settings, log, figures }),
     )
     const refresh = new ScheduledTask('robots', settings.robots.schedule, log, async () => {
       await refreshOldRules(crawler, signal)

@@ -7,12 +7,12 @@ import { findLastRound, listProcesses, listRunningRounds, readPauses, readTotals
 import { DAY_SECONDS } from '../time.ts'
 
 /** Longer than any pause. */
-const EVER = 36_500 * DAY_SECONDS
+const FOREVER_SECONDS = 36_500 * DAY_SECONDS
 
 /** What `lupa status --json` prints, so keys may be added but never changed. */
 export type Status = Awaited<ReturnType<typeof readStatus>>
 
-export async function readStatus(db: Database, settings: Settings, mostPaused: number) {
+export async function readStatus(db: Database, settings: Settings, maxPaused: number) {
   const { now, knownUrls, bytes } = await readTotals(db)
   const processes = await listProcesses(db)
   const serving = processes.some(({ command }) => command === 'serve')
@@ -24,8 +24,8 @@ export async function readStatus(db: Database, settings: Settings, mostPaused: n
     rate: processes.reduce((rate, process) => rate + process.rate, 0),
     rounds: await listRunningRounds(db),
     lastRound: await findLastRound(db),
-    backlog: { due: await countDueUrls(db, dueness, EVER), known: knownUrls },
-    paused: await readPauses(db, mostPaused),
+    backlog: { due: await countDueUrls(db, dueness, FOREVER_SECONDS), known: knownUrls },
+    paused: await readPauses(db, maxPaused),
     nextRuns: {
       crawl: serving ? await nextRun(settings.crawl.schedule) : null,
       robots: serving ? await nextRun(settings.robots.schedule) : null,

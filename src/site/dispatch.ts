@@ -3,11 +3,9 @@ import { survive } from '../background.ts'
 import { isLoopback, networkOf } from '../gemini/network.ts'
 import { type Chunk, isStreamed, type Reply } from '../gemini/server/reply.ts'
 import type { Visit } from '../gemini/server/server.ts'
-import { Allowance, type Quota } from './allowance.ts'
-import { NOT_FOUND, redirect, slowDown } from './replies.ts'
-import type { Route, SiteContext } from './route.ts'
-import { createRouter } from './router.ts'
+import { NOT_FOUND, type Route, redirect, type SiteContext, slowDown } from './route.ts'
 import { sitePath } from './site-url.ts'
+import { type Quota, TokenBuckets } from './token-buckets.ts'
 
 const REQUESTS_PER_CLIENT: Quota = { burst: 120, refillSeconds: 0.2 }
 const ROBOTS_TXT = '/robots.txt'
@@ -16,7 +14,7 @@ const ROBOTS_TXT = '/robots.txt'
 export function createDispatcher(context: SiteContext, routes: readonly Route[]): (visit: Visit) => Promise<Reply> {
   const { settings, log } = context
   const findRoute = createRouter(routes)
-  const requests = new Allowance(REQUESTS_PER_CLIENT)
+  const requests = new TokenBuckets(REQUESTS_PER_CLIENT)
 
   async function route({ url, clientAddress, fingerprint }: Visit): Promise<Reply> {
     if (!isLoopback(clientAddress)) {
@@ -74,4 +72,27 @@ async function started(reply: Reply): Promise<Reply> {
     }
   }
   return { ...reply, body: all() }
+}
+
+interface Match {
+  readonly route: Route
+  readonly params: Record<string, string>
+}
+
+/** Gives a function that finds the first route for a path. */
+function createRouter(routes: readonly Route[]): (path: string) => Match | null {
+  const patterns = routes.map((route) => ({ route, pattern: patternOf(route.path) }))
+  return (path) => {
+    for (const { route, pattern } of patterns) {
+      const found = pattern.exec(path)
+      if (found === null) continue
+      const params = Object.entries(found.groups ?? {}).map(([name, value]) => [name, querystring.unescape(value)])
+      return { route, params: Object.fromEntries(params) }
+    }
+    return null
+  }
+}
+
+function patternOf(path: string): RegExp {
+  return new RegExp(`^${path.replaceAll('.', '\\.').replaceAll(/:(\w+)/g, '(?<$1>[^/]+)')}$`)
 }

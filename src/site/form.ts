@@ -1,8 +1,7 @@
 import { createHmac, randomBytes } from 'node:crypto'
 import { LRUCache } from 'lru-cache'
 import { networkOf } from '../gemini/network.ts'
-import { input, redirect } from './replies.ts'
-import type { PageRequest, Reply, Route } from './route.ts'
+import { input, type PageRequest, type Reply, type Route, redirect } from './route.ts'
 
 /** A question whose answer changes something. */
 interface Form {

@@ -1,8 +1,10 @@
 import type { Settings } from '../config/settings.ts'
-import type { Database } from '../db/queryable.ts'
+import type { Database, Slice } from '../db/queryable.ts'
+import { formatJson } from '../format.ts'
 import type { Reply } from '../gemini/server/reply.ts'
 import type { Log } from '../log.ts'
 import type { LiveFigures } from '../statistics/live.ts'
+import { sitePath } from './site-url.ts'
 
 export type { Reply }
 
@@ -32,4 +34,49 @@ export interface Route {
   /** Below base-path. A `:name` matches within one segment, as in `/capsule/:host/` or `/days/:date.json`. */
   readonly path: string
   answer(request: PageRequest): Reply | Promise<Reply>
+}
+
+export const CSV = 'text/csv; charset=utf-8'
+
+export const NOT_FOUND: Reply = { status: 51, meta: 'There is no such page' }
+
+export function input(prompt: string): Reply {
+  return { status: 10, meta: prompt }
+}
+
+/** `path` lies below base-path. */
+export function redirect({ settings }: SiteContext, path: string): Reply {
+  return { status: 30, meta: sitePath(settings, path) }
+}
+
+export function slowDown(seconds: number): Reply {
+  return { status: 44, meta: String(Math.ceil(seconds)) }
+}
+
+export function jsonReply(value: object): Reply {
+  return { status: 20, meta: 'application/json', body: formatJson(value) }
+}
+
+/** Spread it into a template's data, and `{{> pager}}` links to the neighbours. */
+interface Paged<Item> {
+  readonly items: readonly Item[]
+  readonly pager: { readonly number: number; readonly previous: string | null; readonly next: string | null }
+}
+
+/** The page that the query numbers, as in `?2`, or null if there is none. The first may be empty. */
+export async function paged<Item>(
+  { path, query }: PageRequest,
+  size: number,
+  load: (slice: Slice) => readonly Item[] | Promise<readonly Item[]>,
+): Promise<Paged<Item> | null> {
+  if (query && !/^[1-9]\d{0,5}$/.test(query)) return null
+  const number = Number(query || 1)
+  // One more than fits tells whether a page follows, without a count.
+  const items = await load({ limit: size + 1, offset: (number - 1) * size })
+  if (items.length === 0 && number > 1) return null
+
+  const pathOf = (other: number) => (other === 1 ? path : `${path}?${other}`)
+  const previous = number > 1 ? pathOf(number - 1) : null
+  const next = items.length > size ? pathOf(number + 1) : null
+  return { items: items.slice(0, size), pager: { number, previous, next } }
 }

@@ -3,9 +3,34 @@ import { codeOf, DatabaseLost, messageOf, OperatorError } from '../errors.ts'
 import { GeminiServer } from '../gemini/server/server.ts'
 import { ensureCertificate } from './certificate.ts'
 import { createDispatcher } from './dispatch.ts'
-import type { SiteContext } from './route.ts'
-import { siteRoutes } from './routes.ts'
+import { jobFormRoutes } from './jobs/forms.ts'
+import { jobPageRoutes } from './jobs/pages.ts'
+import { logbookRoutes } from './logbook/routes.ts'
+import { directoryRoutes } from './owners/directory.ts'
+import { frontRoutes } from './owners/front.ts'
+import { listingRoutes } from './owners/listing.ts'
+import { listRoutes } from './owners/lists.ts'
+import { lookupRoutes } from './owners/lookup.ts'
+import { visitRoutes } from './owners/visits.ts'
+import type { Route, SiteContext } from './route.ts'
+import { statisticsRoutes } from './statistics/routes.ts'
 import { checkTemplates } from './templates.ts'
+
+/** Every page of the capsule; the first match answers. A function, since forms and limits hold state for each site. */
+function siteRoutes(): Route[] {
+  return [
+    ...frontRoutes,
+    ...directoryRoutes,
+    ...lookupRoutes,
+    ...listingRoutes(),
+    ...listRoutes,
+    ...visitRoutes(),
+    ...statisticsRoutes(),
+    ...logbookRoutes,
+    ...jobFormRoutes(),
+    ...jobPageRoutes,
+  ]
+}
 
 interface Site {
   /** That of the first `listen`. */

@@ -1,11 +1,15 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
+import type { HelperDelegate } from 'handlebars'
 import Handlebars from 'handlebars'
 import type { Settings } from '../config/settings.ts'
 import { messageOf } from '../errors.ts'
+import { formatCount, formatDuration, formatNumber, formatShare, formatSize, formatTime } from '../format.ts'
 import { packagePath } from '../package.ts'
-import { templateHelpers } from './helpers.ts'
+import { dateOf } from '../time.ts'
+import type { Reply } from './route.ts'
 import { safeText } from './safe-text.ts'
+import { listingPath, sitePath, siteUrl } from './site-url.ts'
 
 export type TemplateSettings = Pick<Settings, 'server' | 'templates'>
 
@@ -125,4 +129,52 @@ function filesIn(folder: string): Map<string, string> {
 function reasonOf(error: unknown): string {
   const [first = '', ...rest] = messageOf(error).split('\n')
   return [first, ...rest.slice(-1)].join(' ')
+}
+
+/** Handlebars adds its options to the arguments of every helper. */
+function helper<Values extends unknown[]>(format: (...values: Values) => unknown): HelperDelegate {
+  return (...values: unknown[]) => format(...(values.slice(0, -1) as Values))
+}
+
+/** What templates may call. docs/capsule.md lists them for operators, so add but never rename. */
+function templateHelpers(settings: Pick<Settings, 'server'>) {
+  return {
+    number: helper(formatNumber),
+    count: helper(formatCount),
+    size: helper(formatSize),
+    share: helper(formatShare),
+    duration: helper(formatDuration),
+    date: helper(dateOf),
+    time: helper(formatTime),
+    eq: helper((one: unknown, other: unknown) => one === other),
+    join: helper((items: readonly string[]) => items.join(', ')),
+    escape: helper((text: string) => encodeURIComponent(text)),
+    link: helper((...parts: string[]) => sitePath(settings, parts.join(''))),
+    fullLink: helper((...parts: string[]) => siteUrl(settings, parts.join(''))),
+    listingLink: helper((capsule: string, ...parts: string[]) =>
+      sitePath(settings, listingPath(capsule) + parts.join('')),
+    ),
+  }
+}
+
+export const GEMTEXT = 'text/gemini; lang=en'
+
+const loaded = new WeakMap<TemplateSettings, Templates>()
+
+/**
+ * The text of templates/NAME.hbs. Every value passes `safeText`, and one that is missing is an error.
+ * For several lines at once, pass `Lines`.
+ */
+export function render({ settings }: { readonly settings: TemplateSettings }, name: string, data: object): string {
+  const templates = loaded.get(settings) ?? new Templates(settings)
+  loaded.set(settings, templates)
+  return templates.render(name, data)
+}
+
+export function page(
+  context: { readonly settings: TemplateSettings },
+  name: string,
+  data: object,
+): Reply & { body: string } {
+  return { status: 20, meta: GEMTEXT, body: render(context, name, data) }
 }

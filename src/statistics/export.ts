@@ -1,3 +1,4 @@
+import { stringify } from 'csv-stringify/sync'
 import type { Queryable } from '../db/queryable.ts'
 import {
   type CapsuleRow,
@@ -10,8 +11,7 @@ import {
   urlPages,
 } from '../db/statistics/exports.ts'
 import { countWorkingUrls } from '../db/statistics/urls.ts'
-import { csvLines } from './csv.ts'
-import { loadVeil, type VisibilityFilter } from './visibility-filter.ts'
+import { loadVisibilityFilter, type VisibilityFilter } from './visibility-filter.ts'
 
 export type ExportName = 'urls' | 'capsules' | 'links' | 'certificates'
 
@@ -24,18 +24,19 @@ export interface ExportOptions {
 interface Table<Row> {
   readonly fields: readonly (keyof Row & string)[]
   readonly pages: AsyncIterable<Row[]>
-  /** The URLs that `veiled` will ask about. */
+  /** The URLs that `redact` will ask about. */
   urlsIn?(row: Row): string[]
   /** The row as the public may see it, or null. */
-  veiled(row: Row, veil: VisibilityFilter): Row | null
+  redact(row: Row, filter: VisibilityFilter): Row | null
 }
 
 const isGemini = (url: string | null): url is string => url?.startsWith('gemini://') ?? false
-const shownText = (text: string | null, veil: VisibilityFilter) => (text !== null && veil.showsText(text) ? text : null)
+const shownText = (text: string | null, filter: VisibilityFilter) =>
+  text !== null && filter.showsText(text) ? text : null
 
-function shownUrl(url: string | null, veil: VisibilityFilter): string | null {
-  if (!isGemini(url)) return shownText(url, veil)
-  return veil.showsUrl(url) ? url : null
+function shownUrl(url: string | null, filter: VisibilityFilter): string | null {
+  if (!isGemini(url)) return shownText(url, filter)
+  return filter.showsUrl(url) ? url : null
 }
 
 const urls = (db: Queryable): Table<UrlRow> => ({
@@ -46,9 +47,9 @@ const urls = (db: Queryable): Table<UrlRow> => ({
   ],
   pages: urlPages(db),
   urlsIn: ({ url, referrer, redirectTo }) => [url, referrer, redirectTo].filter(isGemini),
-  veiled: (row, veil) =>
-    veil.showsUrl(row.url)
-      ? { ...row, referrer: shownUrl(row.referrer, veil), redirectTo: shownUrl(row.redirectTo, veil) }
+  redact: (row, filter) =>
+    filter.showsUrl(row.url)
+      ? { ...row, referrer: shownUrl(row.referrer, filter), redirectTo: shownUrl(row.redirectTo, filter) }
       : null,
 })
 
@@ -56,7 +57,7 @@ const links = (db: Queryable): Table<LinkRow> => ({
   fields: ['from', 'to'],
   pages: linkPages(db),
   urlsIn: ({ from, to }) => [from, to],
-  veiled: (row, veil) => (veil.showsUrl(row.from) && veil.showsUrl(row.to) ? row : null),
+  redact: (row, filter) => (filter.showsUrl(row.from) && filter.showsUrl(row.to) ? row : null),
 })
 
 const certificates = (db: Queryable): Table<CertificateRow> => ({
@@ -66,9 +67,9 @@ const certificates = (db: Queryable): Table<CertificateRow> => ({
     'lastSeenAt', 'selfSigned', 'nameMatches', 'signatureAlgorithm',
   ],
   pages: certificatePages(db),
-  veiled: (row, veil) =>
-    veil.showsCapsule(row.capsule)
-      ? { ...row, subject: shownText(row.subject, veil), issuer: shownText(row.issuer, veil) }
+  redact: (row, filter) =>
+    filter.showsCapsule(row.capsule)
+      ? { ...row, subject: shownText(row.subject, filter), issuer: shownText(row.issuer, filter) }
       : null,
 })
 
@@ -85,9 +86,9 @@ const capsules = (db: Queryable, counts: WorkingUrls): Table<CapsuleRow & { work
     'tlsVersion', 'fingerprint', 'hasRobotsTxt',
   ],
   pages: withWorkingUrls(capsulePages(db), counts),
-  veiled: (row, veil) =>
-    veil.showsCapsule(row.capsule)
-      ? { ...row, domain: shownText(row.domain, veil), address: shownText(row.address, veil) }
+  redact: (row, filter) =>
+    filter.showsCapsule(row.capsule)
+      ? { ...row, domain: shownText(row.domain, filter), address: shownText(row.address, filter) }
       : null,
 })
 
@@ -102,10 +103,10 @@ async function* textOf<Row>(db: Queryable, table: Table<Row>, options: ExportOpt
   }
 }
 
-/** The veil is loaded for each page, so that an opt-out also reaches an export that has begun. */
+/** The filter is loaded for each page, so that an opt-out also reaches an export that has begun. */
 async function publicRows<Row>(db: Queryable, table: Table<Row>, page: Row[]): Promise<Row[]> {
-  const veil = await loadVeil(db, table.urlsIn && page.flatMap(table.urlsIn))
-  return page.flatMap((row) => table.veiled(row, veil) ?? [])
+  const filter = await loadVisibilityFilter(db, table.urlsIn && page.flatMap(table.urlsIn))
+  return page.flatMap((row) => table.redact(row, filter) ?? [])
 }
 
 /** Takes the counts of working URLs, which cost a pass over all URLs, from a caller that keeps them. */
@@ -125,4 +126,13 @@ export async function* exportTable(db: Queryable, name: ExportName, options: Exp
     case 'certificates':
       return yield* textOf(db, certificates(db), options)
   }
+}
+
+/** Lines of CSV in which no text is taken for a formula by a spreadsheet. Null is an empty field. */
+export function csvLines(rows: unknown[][]): string {
+  return stringify(rows, {
+    escape_formulas: true,
+    quoted_match: /[\r\t;]/,
+    cast: { boolean: String, object: String },
+  })
 }

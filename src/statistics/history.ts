@@ -1,7 +1,7 @@
 import type { Queryable } from '../db/queryable.ts'
 import type { Figures } from '../db/statistics/measurement.ts'
 import { type Day, readDays } from '../db/statistics/snapshots.ts'
-import { csvLines } from './csv.ts'
+import { csvLines } from './export.ts'
 
 /** The columns of /history.csv after the date. Scripts may read them by position, so add only at the end. */
 // biome-ignore format: a group of figures a row

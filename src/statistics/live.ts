@@ -25,7 +25,7 @@ interface Sources {
   readonly log: Log
 }
 
-interface Edition {
+interface Published {
   readonly stamp: string
   readonly measurement: Measurement
   readonly statistics: Statistics
@@ -33,7 +33,7 @@ interface Edition {
 
 const POLL_MS = 1000
 /** Between polls when there is nothing to count, or the last try failed. */
-const CALM_MS = 2500
+const IDLE_POLL_MS = 2500
 
 /**
  * Eleven times the work keeps measuring under a tenth of the database's time. The bound by size keeps a small
@@ -52,7 +52,7 @@ export function startLiveFigures({ db, settings, log }: Sources): LiveFigures {
   let measured: { stamp: string; measurement: Measurement } | null = null
   let measuring = false
   let restsUntil = 0
-  let shown: Edition | null = null
+  let shown: Published | null = null
 
   function report(error: unknown): void {
     // The crawler reports a lost database, once.
@@ -70,14 +70,14 @@ export function startLiveFigures({ db, settings, log }: Sources): LiveFigures {
       restsUntil = performance.now() + restAfter(tookMs, measurement.figures.urls.known)
       return measurement
     } catch (error) {
-      restsUntil = performance.now() + CALM_MS
+      restsUntil = performance.now() + IDLE_POLL_MS
       throw error
     } finally {
       measuring = false
     }
   }
 
-  async function poll(): Promise<Edition> {
+  async function poll(): Promise<Published> {
     const stamp = await readStamp(db)
     const measurement = measured?.measurement ?? (await remeasure(stamp))
     if (stamp !== measured?.stamp && !measuring && performance.now() >= restsUntil) remeasure(stamp).catch(report)
@@ -88,7 +88,7 @@ export function startLiveFigures({ db, settings, log }: Sources): LiveFigures {
     return shown
   }
 
-  const isBehind = ({ stamp, measurement }: Edition) =>
+  const isBehind = ({ stamp, measurement }: Published) =>
     stamp !== measured?.stamp || measurement !== measured.measurement
 
   // The first measurement of a large census takes long, and whoever waits for it must not hold up a shutdown.
@@ -101,7 +101,7 @@ export function startLiveFigures({ db, settings, log }: Sources): LiveFigures {
       const [outcome] = await Promise.allSettled([next])
       latest = next
       if (outcome.status === 'rejected') report(outcome.reason)
-      await pause(outcome.status === 'fulfilled' && isBehind(outcome.value) ? POLL_MS : CALM_MS, stopping.signal)
+      await pause(outcome.status === 'fulfilled' && isBehind(outcome.value) ? POLL_MS : IDLE_POLL_MS, stopping.signal)
       if (stopping.signal.aborted) return
       next = poll()
     }

@@ -4,8 +4,7 @@ import { countCapsules } from '../db/statistics/capsules.ts'
 import { atOneMoment, checkWarmUp } from '../db/statistics/census.ts'
 import { countLinks } from '../db/statistics/links.ts'
 import type { Measurement } from '../db/statistics/measurement.ts'
-import { countSizes } from '../db/statistics/sizes.ts'
-import { countUrls } from '../db/statistics/urls.ts'
+import { countSizes, countUrls } from '../db/statistics/urls.ts'
 
 /** Counts everything as of one moment, in three passes over the URLs. Pass the result to `publish` to show it. */
 export async function measure(db: Database, { statistics }: Pick<Settings, 'statistics'>): Promise<Measurement> {

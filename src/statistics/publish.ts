@@ -2,7 +2,7 @@ import type { Queryable } from '../db/queryable.ts'
 import type { Group } from '../db/statistics/capsules.ts'
 import type { Figures, Measurement, Rankings } from '../db/statistics/measurement.ts'
 import { OTHER, type Tally } from '../db/statistics/tables.ts'
-import { loadVeil, type VisibilityFilter } from './visibility-filter.ts'
+import { loadVisibilityFilter, type VisibilityFilter } from './visibility-filter.ts'
 
 type PublicGroups = readonly Omit<Group, 'witnesses'>[]
 
@@ -18,17 +18,17 @@ export interface Statistics extends Figures {
 /** Takes out of a measurement, however old, whatever may not be named today. The totals stay as they are. */
 export async function publish(db: Queryable, { figures, rankings }: Measurement): Promise<Statistics> {
   const urls = rankings.urlsByLinks.map(({ url }) => url)
-  const veil = await loadVeil(db, urls)
+  const filter = await loadVisibilityFilter(db, urls)
   const capsules = <Row extends { capsule: string }>(rows: readonly Row[]) =>
-    rows.filter(({ capsule }) => veil.showsCapsule(capsule))
+    rows.filter(({ capsule }) => filter.showsCapsule(capsule))
   const { letsEncrypt, otherAuthority } = figures.certificates
-  const authorities = shownGroups(rankings.authoritiesByCapsules, veil)
+  const authorities = shownGroups(rankings.authoritiesByCapsules, filter)
   return {
     ...figures,
-    mediaTypes: shownTally(figures.mediaTypes, veil),
-    charsets: shownTally(figures.charsets, veil),
-    languageTags: shownTally(figures.languageTags, veil),
-    languages: shownTally(figures.languages, veil),
+    mediaTypes: shownTally(figures.mediaTypes, filter),
+    charsets: shownTally(figures.charsets, filter),
+    languageTags: shownTally(figures.languageTags, filter),
+    languages: shownTally(figures.languages, filter),
     certificates: {
       ...figures.certificates,
       authorities: withRest(
@@ -40,18 +40,18 @@ export async function publish(db: Queryable, { figures, rankings }: Measurement)
       capsulesByUrls: capsules(rankings.capsulesByUrls),
       capsulesByBytes: capsules(rankings.capsulesByBytes),
       capsulesByLinks: capsules(rankings.capsulesByLinks),
-      urlsByLinks: rankings.urlsByLinks.filter(({ url }) => veil.showsUrl(url)),
-      domainsByCapsules: shownGroups(rankings.domainsByCapsules, veil),
-      addressesByCapsules: shownGroups(rankings.addressesByCapsules, veil),
+      urlsByLinks: rankings.urlsByLinks.filter(({ url }) => filter.showsUrl(url)),
+      domainsByCapsules: shownGroups(rankings.domainsByCapsules, filter),
+      addressesByCapsules: shownGroups(rankings.addressesByCapsules, filter),
       newCapsules: capsules(rankings.newCapsules),
       expiringCertificates: capsules(rankings.expiringCertificates),
     },
   }
 }
 
-function shownGroups(groups: readonly Group[], veil: VisibilityFilter): PublicGroups {
+function shownGroups(groups: readonly Group[], filter: VisibilityFilter): PublicGroups {
   return groups
-    .filter(({ name, witnesses }) => witnesses.some(veil.showsCapsule) && veil.showsText(name))
+    .filter(({ name, witnesses }) => witnesses.some(filter.showsCapsule) && filter.showsText(name))
     .map(({ name, capsules }) => ({ name, capsules }))
 }
 
@@ -59,9 +59,9 @@ type Entry = readonly [name: string, count: number]
 
 const sumOf = (entries: readonly Entry[]) => entries.reduce((sum, [, count]) => sum + count, 0)
 
-function shownTally(tally: Tally, veil: VisibilityFilter): Tally {
+function shownTally(tally: Tally, filter: VisibilityFilter): Tally {
   const entries = Object.entries(tally)
-  const shown = entries.filter(([name]) => veil.showsText(name))
+  const shown = entries.filter(([name]) => filter.showsText(name))
   return withRest(shown, sumOf(entries))
 }
 

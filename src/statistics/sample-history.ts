@@ -7,7 +7,7 @@ import { DAY_MS } from '../time.ts'
 import { singlesOf } from './history.ts'
 import { measure } from './measure.ts'
 
-const DAYS = 120
+const HISTORY_DAYS = 120
 /** Days before today on which the made-up service was down. */
 const GAP = [17, 18, 19]
 /** Figures that do not grow with the census. */
@@ -26,7 +26,7 @@ const NO_RANKINGS: Rankings = {
 export async function storeSampleHistory(db: Database, settings: Pick<Settings, 'statistics'>): Promise<void> {
   const { figures: today } = await measure(db, settings)
   await db.transaction(async (tx) => {
-    for (let age = 1; age <= DAYS; age++) {
+    for (let age = 1; age <= HISTORY_DAYS; age++) {
       if (GAP.includes(age)) continue
       const generatedAt = new Date(Date.parse(today.generatedAt) - age * DAY_MS).toISOString()
       const share = 0.994 ** age * (1 - 0.03 * Math.sin(age / 9) ** 2)

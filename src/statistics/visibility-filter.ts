@@ -1,7 +1,7 @@
 import querystring from 'node:querystring'
 import { domainToASCII } from 'node:url'
 import type { Queryable } from '../db/queryable.ts'
-import { readHiddenFlags, readWithheldCapsules } from '../db/statistics/visibility.ts'
+import { readHiddenFlags, readWithheldCapsules } from '../db/statistics/census.ts'
 
 /** What may be shown in public, as of the moment at which it was loaded. */
 export interface VisibilityFilter {
@@ -32,8 +32,8 @@ function hostsIn(escaped: string): string[] {
 
 const pathOf = (url: string) => url.slice(url.indexOf('/', 'gemini://'.length))
 
-/** `urls` are the canonical gemini URLs that the veil will be asked about. */
-export async function loadVeil(db: Queryable, urls: readonly string[] = []): Promise<VisibilityFilter> {
+/** `urls` are the canonical gemini URLs that the filter will be asked about. */
+export async function loadVisibilityFilter(db: Queryable, urls: readonly string[] = []): Promise<VisibilityFilter> {
   const withheld = await readWithheldCapsules(db)
   const hidden = await readHiddenFlags(db, urls)
   const names = new Set(withheld.map(({ name }) => name))

@@ -6,7 +6,8 @@ import { makeCertificate } from '../../src/gemini/server/own-certificate.ts'
 import { installApp } from '../../src/jobs/apps.ts'
 import { Jobs } from '../../src/jobs/jobs.ts'
 import { admitUser } from '../../src/jobs/users.ts'
-import { jobRoutes } from '../../src/site/jobs/routes.ts'
+import { jobFormRoutes } from '../../src/site/jobs/forms.ts'
+import { jobPageRoutes } from '../../src/site/jobs/pages.ts'
 import { type Instance, makeInstance } from '../support/lupa.ts'
 import { gemtext, type Space, startSpace } from '../support/space.ts'
 import { until } from '../support/until.ts'
@@ -34,7 +35,8 @@ async function person(name: string, grants = null) {
 
 const definitionsOf = async ({ json }) => (await json('/jobs/')).jobs.map(({ run: _run, ...job }) => job)
 const idOf = (page) => page.path.split('/')[2]
-const pathsFor = (id) => jobRoutes().map(({ path }) => path.replace(':id', id).replace(':token', 'guess'))
+const pathsFor = (id) =>
+  [...jobFormRoutes(), ...jobPageRoutes].map(({ path }) => path.replace(':id', id).replace(':token', 'guess'))
 
 beforeAll(async () => {
   space = await startSpace([{ host: 'den.test', otherwise: (path) => gemtext('wolf', `=> ${path}x`) }])

@@ -2,11 +2,11 @@ import { describe, expect, test, vi } from 'vitest'
 import { parseSettings } from '../../src/config/settings.ts'
 import { DatabaseLost } from '../../src/errors.ts'
 import { parseUrl } from '../../src/gemini/url.ts'
-import { Allowance } from '../../src/site/allowance.ts'
 import { createDispatcher } from '../../src/site/dispatch.ts'
 import { formRoutes } from '../../src/site/form.ts'
-import { VISIT_QUOTAS, VisitLimits } from '../../src/site/owners/visit-limits.ts'
-import { paged } from '../../src/site/paging.ts'
+import { VISIT_QUOTAS, VisitLimits } from '../../src/site/owners/visits.ts'
+import { paged } from '../../src/site/route.ts'
+import { TokenBuckets } from '../../src/site/token-buckets.ts'
 
 function dispatcher(routes, settingsText = '') {
   const log = { debug: vi.fn(), info: vi.fn(), warn: vi.fn(), error: vi.fn() }
@@ -114,17 +114,17 @@ describe('forms', () => {
 })
 
 describe('rate limits', () => {
-  test('an allowance gives its burst, then a use for each refill', () => {
+  test('a token bucket gives its burst, then a use for each refill', () => {
     let now = 0
-    const allowance = new Allowance({ burst: 2, refillSeconds: 10 }, () => now)
-    allowance.spend('a')
-    expect(allowance.wait('a')).toBe(0)
-    allowance.spend('a')
-    expect([allowance.wait('a'), allowance.wait('b')]).toEqual([10, 0])
+    const buckets = new TokenBuckets({ burst: 2, refillSeconds: 10 }, () => now)
+    buckets.spend('a')
+    expect(buckets.wait('a')).toBe(0)
+    buckets.spend('a')
+    expect([buckets.wait('a'), buckets.wait('b')]).toEqual([10, 0])
     now = 1000
-    allowance.spend('a')
-    allowance.spend('a')
-    expect(allowance.wait('a')).toBe(10)
+    buckets.spend('a')
+    buckets.spend('a')
+    expect(buckets.wait('a')).toBe(10)
   })
 
   test('a flood of requests gets 44, except from loopback', async () => {

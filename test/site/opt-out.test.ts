@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { silentLog as log } from '../../src/log.ts'
 import { type Service, startService } from '../../src/service/service.ts'
-import { keepChronicle } from '../../src/statistics/chronicle.ts'
 import { measure } from '../../src/statistics/measure.ts'
+import { recordHistory } from '../../src/statistics/recorder.ts'
 import { type Instance, makeInstance } from '../support/lupa.ts'
 import { gemtext, linksTo, robotsTxt, type Space, startSpace } from '../support/space.ts'
 import { until } from '../support/until.ts'
@@ -49,7 +49,7 @@ afterAll(async () => {
 async function writeHistory() {
   const { settings } = instance
   const db = await instance.database()
-  const chronicle = () => keepChronicle({ db, settings, log, figures: { measurement: () => measure(db, settings) } })
+  const chronicle = () => recordHistory({ db, settings, log, figures: { measurement: () => measure(db, settings) } })
   await chronicle()
   await db.query("UPDATE snapshots SET day = day - 1, taken_at = taken_at - interval '1 day'")
   await db.query('DELETE FROM standings')

@@ -6,9 +6,8 @@ import { describe, expect, onTestFinished, test } from 'vitest'
 import { parseSettings } from '../../src/config/settings.ts'
 import { formatDuration, formatSize } from '../../src/format.ts'
 import { packagePath } from '../../src/package.ts'
-import { render } from '../../src/site/render.ts'
 import { Lines } from '../../src/site/safe-text.ts'
-import { checkTemplates } from '../../src/site/templates.ts'
+import { checkTemplates, render } from '../../src/site/templates.ts'
 
 function settingsWith(files) {
   const folder = mkdtempSync(join(tmpdir(), 'lupa-templates-'))

@@ -5,8 +5,8 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { addOperatorEntry } from '../../src/db/statistics/logbook.ts'
 import { silentLog } from '../../src/log.ts'
 import { CHARTS, drawingOf } from '../../src/site/statistics/charts.ts'
-import { keepChronicle } from '../../src/statistics/chronicle.ts'
 import { readTrend } from '../../src/statistics/history.ts'
+import { recordHistory } from '../../src/statistics/recorder.ts'
 import { storeSampleHistory } from '../../src/statistics/sample-history.ts'
 import { dateOf } from '../../src/time.ts'
 import { makeInstance } from '../support/lupa.ts'
@@ -25,7 +25,7 @@ afterAll(async () => {
 const HOSTILE = '```\n=> gemini://injected.test/ \x1b[2J<b>&amp;\uffff 日本語の認証局の、とても長い名前がここに続きます'
 const day = (age: number) => dateOf(daysAgo(age))
 const body = async (path: string) => (await site.get(path)).body
-const keep = () => keepChronicle({ db, settings: instance.settings, log: silentLog, figures })
+const keep = () => recordHistory({ db, settings: instance.settings, log: silentLog, figures })
 
 /** Everything that the statistics and the logbook link to, short of the owners' pages. */
 async function ownPages() {

@@ -9,8 +9,7 @@ import {
   type Table,
   withoutForeignKeys,
 } from './catalog.ts'
-import type { Section } from './format.ts'
-import { Damage, type Part, readParts } from './reader.ts'
+import { Damage, type Part, readParts, type Section } from './format.ts'
 
 /** SQLSTATEs of a value that its column cannot take, a broken constraint, and an unknown sequence. */
 const BAD_DATA = /^(22|23|42P01)/

@@ -21,7 +21,7 @@ export interface Source {
 /** SQLSTATEs of a broken connection, exhausted resources, a shutdown, a failing disk, and a read-only standby. */
 const LOSS_STATES = /^(08(?!P01)|53|57P|58|25006|25P03)/
 const MAX_TRIES = 20
-const CLOSE_PATIENCE_MS = 1000
+const CLOSE_TIMEOUT_MS = 1000
 
 const types = new pg.TypeOverrides()
 types.setTypeParser(pg.types.builtins.INT8, Number)
@@ -88,7 +88,7 @@ export class Pool implements Database {
 
   async close(): Promise<void> {
     if (this.#pool.ending) return
-    await within(CLOSE_PATIENCE_MS, this.#pool.end(), null)
+    await within(CLOSE_TIMEOUT_MS, this.#pool.end(), null)
     await this.#source.close()
   }
 

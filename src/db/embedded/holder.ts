@@ -4,12 +4,12 @@ import { once } from 'node:events'
 import { createServer } from 'node:net'
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads'
 import { SessionMultiplexer } from './multiplexer.ts'
-import { databaseLock, type HolderNews, type HolderOptions } from './protocol.ts'
+import { databaseLock, type HolderMessage, type HolderOptions } from './protocol.ts'
 
 const TIDY_EVERY_MS = 5000
 
 async function hold({ dataDir, socketFolder }: HolderOptions, parent: MessagePort): Promise<void> {
-  const tell = (news: HolderNews) => parent.postMessage(news)
+  const tell = (news: HolderMessage) => parent.postMessage(news)
   const multiplexer = new SessionMultiplexer()
   // A failure of the database is left unhandled: it ends the thread, which frees the lock for a fresh start.
   const server = createServer((socket) => void multiplexer.serve(socket))

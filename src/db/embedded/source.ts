@@ -7,12 +7,12 @@ import { packagePath } from '../../package.ts'
 import type { Source } from '../connection/pool.ts'
 import { openSocketFolder, type SocketFolder } from '../connection/socket-lock.ts'
 import { databaseLost } from '../errors.ts'
-import { databaseLock, type HolderNews, type HolderOptions } from './protocol.ts'
+import { databaseLock, type HolderMessage, type HolderOptions } from './protocol.ts'
 
 /** A start takes a second of a core, and every waiting part of the service would ask for one. */
 const REST_AFTER_FAILED_START_MS = 5000
 /** A start may need a new file of the write-ahead log, and the first one makes a whole database. */
-const ROOM_TO_START = 64 * 1024 * 1024
+const MIN_FREE_BYTES = 64 * 1024 * 1024
 
 /** Connects to the process that holds the embedded database, and becomes that process whenever there is none. */
 export async function embeddedSource(dataDir: string, log: Log): Promise<Source> {
@@ -92,7 +92,7 @@ class EmbeddedSource implements Source {
     this.#thread = { worker, ended: new Promise((resolve) => worker.once('exit', resolve)) }
     return new Promise((resolve, reject) => {
       let ready = false
-      worker.on('message', (news: HolderNews) => {
+      worker.on('message', (news: HolderMessage) => {
         ready = news === 'ready'
         if (ready) resolve()
         else this.#log.info({ folder: this.#dataDir }, 'creating the embedded database')
@@ -123,7 +123,7 @@ class EmbeddedSource implements Source {
 function isShortOfRoom(folder: string): boolean {
   try {
     const { bavail, bsize } = statfsSync(folder)
-    return bavail * bsize < ROOM_TO_START
+    return bavail * bsize < MIN_FREE_BYTES
   } catch {
     return false
   }

@@ -130,7 +130,7 @@ export async function deleteExpired(db: Queryable, days: number): Promise<void> 
   )
 }
 
-export interface Agenda {
+export interface PendingWork {
   readonly open: readonly { readonly id: number; readonly jobId: string }[]
   /** Runs that have ended, and whose URLs are not packed yet. */
   readonly unpacked: readonly number[]
@@ -139,7 +139,7 @@ export interface Agenda {
 }
 
 /** All that a crawler has to do for jobs, in one cheap statement, since an idle service asks every second. */
-export function readAgenda(db: Queryable): Promise<Agenda> {
+export function readPendingWork(db: Queryable): Promise<PendingWork> {
   return queryOne(
     db,
     `SELECT

@@ -123,7 +123,7 @@ export interface Backlog {
 }
 
 /** The capsules that hold a run up most: paused ones, then those with the most left to fetch. */
-export function largestBacklogs(db: Queryable, runId: number, most: number): Promise<Backlog[]> {
+export function largestBacklogs(db: Queryable, runId: number, limit: number): Promise<Backlog[]> {
   return db.query(
     `SELECT name, host, pending, CASE WHEN ready_at > now() THEN pause_reason END AS "pauseReason",
        ready_at AS "readyAt", domain_key AS "domainKey", count(*) OVER (PARTITION BY domain_key) AS neighbours,
@@ -135,7 +135,7 @@ export function largestBacklogs(db: Queryable, runId: number, most: number): Pro
      WHERE run_id = $1
      ORDER BY (ready_at > now() AND pause_reason IS NOT NULL) DESC, pending DESC, name
      LIMIT $2`,
-    [runId, most],
+    [runId, limit],
   )
 }
 

@@ -1,5 +1,5 @@
 import { type Queryable, queryOne, type Slice } from '../queryable.ts'
-import type { Movement, OutageDay, Setup } from './chronicle.ts'
+import type { Movement, OutageDay, Setup } from './events.ts'
 
 /** Stored for good, so kinds and fields may be added but never changed. */
 export type LogbookEvent =

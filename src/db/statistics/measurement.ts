@@ -1,8 +1,7 @@
 import type { CapsuleCounts, CapsuleRankings, CertificateCounts } from './capsules.ts'
 import type { LinkRankings } from './links.ts'
-import type { SizeDistribution } from './sizes.ts'
 import type { Tally } from './tables.ts'
-import type { SizeRankings, UrlCounts, UrlTallies } from './urls.ts'
+import type { SizeDistribution, SizeRankings, UrlCounts, UrlTallies } from './urls.ts'
 
 /** The counts, in the shape of `/stats.json`. Snapshots store this, so keys may be added but never changed. */
 export interface Figures extends UrlTallies {

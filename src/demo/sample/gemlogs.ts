@@ -30,13 +30,13 @@ const GEMLOGS: readonly Gemlog[] = [
   { host: 'ookami.example', title: '狼の日記', language: 'ja', sentence: '今夜は月が明るい。', posts: 6 },
 ]
 
-const WEEK = 7 * DAY_MS
+const WEEK_MS = 7 * DAY_MS
 
 /** Weekly posts up to `today`, so that the feeds look alive. */
 export function gemlogs(today: Date): SampleCapsule[] {
   return GEMLOGS.map((gemlog) => {
     const { host, title, language, sentence } = gemlog
-    const dates = Array.from({ length: gemlog.posts }, (_, age) => dateOf(today.getTime() - age * WEEK))
+    const dates = Array.from({ length: gemlog.posts }, (_, age) => dateOf(today.getTime() - age * WEEK_MS))
     const page = (...lines: string[]) =>
       language ? `20 text/gemini; lang=${language}\r\n${lines.join('\n')}\n` : gemtext(...lines)
     const posts = dates.map((date, age) => {

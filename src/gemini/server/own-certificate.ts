@@ -8,7 +8,7 @@ export interface Credentials {
 }
 
 /** Clients pin the first certificate that they see and warn at a change, so it should outlive the capsule. */
-const LIFETIME = 36_500 * DAY_MS
+const LIFETIME_MS = 36_500 * DAY_MS
 
 /** A self-signed P-256 certificate for a host name or an address. */
 export async function makeCertificate(hostname: string): Promise<Credentials> {
@@ -20,7 +20,7 @@ export async function makeCertificate(hostname: string): Promise<Credentials> {
     algorithm: 'sha256',
     // A day early, for clients whose clocks are behind.
     notBeforeDate: new Date(Date.now() - DAY_MS),
-    notAfterDate: new Date(Date.now() + LIFETIME),
+    notAfterDate: new Date(Date.now() + LIFETIME_MS),
     extensions: [
       { name: 'basicConstraints', cA: false },
       { name: 'subjectAltName', altNames: [isIP(name) ? { type: 7, ip: name } : { type: 2, value: name }] },

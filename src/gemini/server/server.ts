@@ -4,8 +4,7 @@ import type { TLSSocket } from 'node:tls'
 import { createServer, type IncomingRequest, type OutgoingResponse } from '@derhuerst/gemini'
 import { within } from '../../wait.ts'
 import type { GeminiUrl } from '../url.ts'
-import { Admission } from './admission.ts'
-import { SERVER_LIMITS, type ServerLimits } from './limits.ts'
+import { Admission, SERVER_LIMITS, type ServerLimits } from './limits.ts'
 import type { Credentials } from './own-certificate.ts'
 import { type Reply, sendReply } from './reply.ts'
 import { CRLF, judgeRequest, readRequestLine } from './request.ts'
@@ -59,7 +58,7 @@ export class GeminiServer {
     )
     const [serve] = this.#library.listeners('secureConnection')
     this.#library.removeAllListeners('secureConnection')
-    this.#library.on('secureConnection', (socket) => this.#gate(socket, () => serve?.(socket)))
+    this.#library.on('secureConnection', (socket) => this.#screenRequest(socket, () => serve?.(socket)))
     this.#library.on('tlsClientError', (_error, socket) => socket.destroy())
   }
 
@@ -99,7 +98,7 @@ export class GeminiServer {
     this.#library.emit('connection', socket)
   }
 
-  #gate(socket: TLSSocket, serve: () => void): void {
+  #screenRequest(socket: TLSSocket, serve: () => void): void {
     socket.on('error', () => socket.destroy())
     const { remoteAddress, localPort } = socket
     const allow = this.#deadlines.get(endsOf(socket))
@@ -143,7 +142,7 @@ export class GeminiServer {
   }
 
   async #answer(visit: Visit | undefined): Promise<Reply> {
-    if (visit === undefined) throw new Error('a request has bypassed the gate')
+    if (visit === undefined) throw new Error('a request has bypassed the screenRequest')
     if (this.#answering >= this.#limits.answersAtOnce) return BUSY
     this.#answering++
     try {

@@ -6,8 +6,7 @@ import { type GeminiUrl, redirectTarget, resolveLink } from '../../gemini/url.ts
 import { MAX_LINKS_PER_PAGE } from '../../limits.ts'
 import type { Document, JsonValue } from '../app-types.ts'
 import type { Fault, Sandbox } from '../sandbox/sandbox.ts'
-import { Matcher, type Matches } from './matching.ts'
-import { compilePattern } from './patterns.ts'
+import { compilePattern, Matcher, type Matches } from './matching.ts'
 import { EMPTY_REPORT, isTextual, type Page, type Report } from './protocol.ts'
 
 export interface Analysis extends Partial<Report> {

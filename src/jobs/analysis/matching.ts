@@ -1,5 +1,23 @@
-import type { RE2JS } from 're2js'
-import { compilePattern } from './patterns.ts'
+import { RE2JS, RE2JSException } from 're2js'
+import { MAX_PATTERN_INSTRUCTIONS } from '../limits.ts'
+
+/** RE2 never backtracks: one search takes time linear in the text, whatever the pattern. */
+export const compilePattern = (source: string): RE2JS => RE2JS.compile(source)
+
+/** Why a pattern cannot be used, or null if it can. */
+export function patternFault(source: string): string | null {
+  try {
+    return compilePattern(source).programSize() > MAX_PATTERN_INSTRUCTIONS
+      ? 'is too large: use smaller repeat counts'
+      : null
+  } catch (error) {
+    if (!(error instanceof RE2JSException)) throw error
+    if (/\(\?<?[=!]|\\[1-9k]/.test(source)) {
+      return 'is not supported: patterns have RE2 syntax, with no lookahead, lookbehind or backreference'
+    }
+    return `is not a regular expression (${error.message.replace('error parsing regexp: ', '')})`
+  }
+}
 
 /** Only the keywords and patterns that matched. */
 export type Matches = {
@@ -18,8 +36,8 @@ export class Matcher {
     this.#patterns = patterns.map((source) => [source, compilePattern(source)])
   }
 
-  /** Gives null if nothing matched, and stops early once the matches cannot fit into `mostBytes`. */
-  match(text: string, mostBytes: number): Matches | 'too-large' | null {
+  /** Gives null if nothing matched, and stops early once the matches cannot fit into `maxBytes`. */
+  match(text: string, maxBytes: number): Matches | 'too-large' | null {
     const keywords: [string, number][] = []
     for (const [word, literal] of this.#keywords) {
       let count = 0
@@ -28,7 +46,7 @@ export class Matcher {
     }
 
     const patterns: [string, string[]][] = []
-    let room = mostBytes
+    let room = maxBytes
     for (const [source, pattern] of this.#patterns) {
       // Most pages do not match, and asking whether is much quicker than asking where.
       if (!pattern.test(text)) continue

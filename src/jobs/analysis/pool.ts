@@ -2,7 +2,7 @@ import { MAX_THREADS } from '../limits.ts'
 import type { Page, Program, Report } from './protocol.ts'
 import { AnalysisThread } from './thread.ts'
 
-interface Seat {
+interface Slot {
   readonly thread: AnalysisThread
   program: Program
   busy: boolean
@@ -19,7 +19,7 @@ interface TimedReport extends Report {
  */
 export class AnalysisPool {
   /** The least recently used first. */
-  readonly #seats = new Set<Seat>()
+  readonly #slots = new Set<Slot>()
   /** The program whose turn is next comes first. */
   readonly #queues = new Map<Program, { page: Page; resolve(report: TimedReport | null): void }[]>()
 
@@ -36,30 +36,30 @@ export class AnalysisPool {
   drop(program: Program): void {
     for (const { resolve } of this.#queues.get(program) ?? []) resolve(null)
     this.#queues.delete(program)
-    for (const seat of this.#seats) {
-      if (seat.program !== program) continue
-      seat.thread.stop()
-      this.#seats.delete(seat)
+    for (const slot of this.#slots) {
+      if (slot.program !== program) continue
+      slot.thread.stop()
+      this.#slots.delete(slot)
     }
     this.#dispatch()
   }
 
   #dispatch(): void {
     for (const [program, queue] of [...this.#queues]) {
-      const seat = this.#seatFor(program)
-      const next = seat && queue.shift()
+      const slot = this.#slotFor(program)
+      const next = slot && queue.shift()
       if (!next) continue
       this.#queues.delete(program)
       if (queue.length > 0) this.#queues.set(program, queue)
-      this.#seats.delete(seat)
-      this.#seats.add(Object.assign(seat, { program, busy: true }))
+      this.#slots.delete(slot)
+      this.#slots.add(Object.assign(slot, { program, busy: true }))
 
       const start = performance.now()
-      void seat.thread.analyse(program, next.page).then((report) => {
-        seat.busy = false
-        if (this.#seats.has(seat)) next.resolve({ ...report, ms: performance.now() - start })
+      void slot.thread.analyse(program, next.page).then((report) => {
+        slot.busy = false
+        if (this.#slots.has(slot)) next.resolve({ ...report, ms: performance.now() - start })
         else {
-          seat.thread.stop()
+          slot.thread.stop()
           next.resolve(null)
         }
         this.#dispatch()
@@ -67,13 +67,13 @@ export class AnalysisPool {
     }
   }
 
-  #seatFor(program: Program): Seat | undefined {
-    const seats = [...this.#seats]
-    const own = seats.find((seat) => seat.program === program)
+  #slotFor(program: Program): Slot | undefined {
+    const slots = [...this.#slots]
+    const own = slots.find((slot) => slot.program === program)
     if (own) return own.busy ? undefined : own
-    if (seats.length < MAX_THREADS) return { thread: new AnalysisThread(), program, busy: false }
-    const idle = seats.filter(({ busy }) => !busy)
+    if (slots.length < MAX_THREADS) return { thread: new AnalysisThread(), program, busy: false }
+    const idle = slots.filter(({ busy }) => !busy)
     // Taking the thread of an app costs two starts.
-    return idle.find((seat) => seat.program.app === null) ?? idle[0]
+    return idle.find((slot) => slot.program.app === null) ?? idle[0]
   }
 }

@@ -1,4 +1,5 @@
 import { Worker } from 'node:worker_threads'
+import { UsageError } from '../../errors.ts'
 import { packagePath } from '../../package.ts'
 import {
   EMPTY_REPORT,
@@ -85,4 +86,13 @@ function startWorker(): Worker {
   })
   // An error that comes after its request was given up must not end the process.
   return worker.on('error', () => {})
+}
+
+/** Refuses an app that cannot start, before any capsule is troubled for it. */
+export async function checkApp(program: Program): Promise<void> {
+  if (program.app === null) return
+  const thread = new AnalysisThread()
+  const { error } = await thread.load(program)
+  thread.stop()
+  if (error !== null) throw new UsageError(`the app ${program.spec.app} cannot start: ${error}`)
 }

@@ -31,12 +31,12 @@ async function load({ spec, app, data, compileOnly }: Program): Promise<Analysis
   return { appMs: performance.now() - start, ...(started.kind === 'fault' && { fault: started }) }
 }
 
-function finish({ fault, ...findings }: Analysis): void {
+function finish({ fault, ...analysis }: Analysis): void {
   const failure = fault && {
     status: fault.status,
     error: fault.message.slice(0, MAX_ERROR_CHARS).replace(/[\p{Cc}\p{Cs}]+/gu, ' '),
   }
-  const report = { ...EMPTY_REPORT, ...findings, ...failure, console: printed }
+  const report = { ...EMPTY_REPORT, ...analysis, ...failure, console: printed }
   printed = ''
   respond({ kind: 'done', report, spent: fault?.spent ?? false })
 }

@@ -3,11 +3,11 @@ import type { JobSpec } from '../../db/jobs/jobs.ts'
 import { findUrls, insertUrls, moveUrls, type Position, type Target } from '../../db/jobs/urls.ts'
 import type { Queryable } from '../../db/queryable.ts'
 import { type GeminiUrl, urlAt } from '../../gemini/url.ts'
-import { mostUrls } from '../limits.ts'
+import { maxUrlRows } from '../limits.ts'
 import type { RunCounters } from './counters.ts'
 
-/** A way to a URL. */
-export interface Way {
+/** A URL as one seed, link or redirect reaches it. */
+export interface Discovery {
   readonly capsuleId: number
   readonly url: GeminiUrl
   readonly depth: number
@@ -17,11 +17,11 @@ export interface Way {
 
 const keyOf = (capsuleId: number, path: string) => `${capsuleId}${path}`
 
-/** The ways that lead on from a page. A link goes one deeper, while a redirect counts a hop. */
-export function waysFrom(
+/** What a page leads to. A link goes one deeper, while a redirect counts a hop. */
+export function discoveriesFrom(
   page: { href: string; depth: number; hops: number; redirects: boolean },
   targets: readonly Target[],
-): Way[] {
+): Discovery[] {
   const depth = page.redirects ? page.depth : page.depth + 1
   const hops = page.redirects ? page.hops + 1 : 0
   return targets.map(([capsuleId, capsule, path]) => ({
@@ -39,12 +39,12 @@ export function waysFrom(
  */
 export async function extendFrontier(
   tx: Queryable,
-  ledger: RunCounters,
+  counters: RunCounters,
   spec: JobSpec,
-  ways: readonly Way[],
+  discoveries: readonly Discovery[],
 ): Promise<void> {
-  const { run } = ledger
-  for (let next = shortest(ways, spec); next.size > 0; ) {
+  const { run } = counters
+  for (let next = shortest(discoveries, spec); next.size > 0; ) {
     const known = await findUrls(
       tx,
       run.id,
@@ -53,55 +53,62 @@ export async function extendFrontier(
     const nearer = new Map<number, Position & { href: string }>()
     for (const row of known) {
       const key = keyOf(row.capsuleId, row.path)
-      const way = next.get(key)
+      const discovery = next.get(key)
       next.delete(key)
-      if (!way || (way.depth >= row.depth && way.hops >= row.hops)) continue
-      const best = merge(way, { ...way, depth: row.depth, hops: row.hops, referrer: row.referrer })
+      if (!discovery || (discovery.depth >= row.depth && discovery.hops >= row.hops)) continue
+      const best = merge(discovery, { ...discovery, depth: row.depth, hops: row.hops, referrer: row.referrer })
       const revived = row.crawlStatus === 'redirect-limit' && skipReason(best, spec) === null
-      if (revived) ledger.reopened(row.capsuleId, 'redirect-limit')
-      nearer.set(row.number, { ...positionOf(best, row.number, revived ? null : row.crawlStatus), href: way.url.href })
+      if (revived) counters.reopened(row.capsuleId, 'redirect-limit')
+      nearer.set(row.number, {
+        ...positionOf(best, row.number, revived ? null : row.crawlStatus),
+        href: discovery.url.href,
+      })
     }
 
-    const added = [...next.values()].flatMap((way) => admit(ledger, spec, way) ?? [])
+    const added = [...next.values()].flatMap((discovery) => admit(counters, spec, discovery) ?? [])
     if (added.length > 0) await insertUrls(tx, run.id, added)
 
     const sources = nearer.size > 0 ? await moveUrls(tx, run.id, [...nearer.values()]) : []
     const onward = sources.flatMap(({ number, redirects, targets }) => {
       const page = nearer.get(number)
-      return page && targets ? waysFrom({ ...page, redirects }, targets) : []
+      return page && targets ? discoveriesFrom({ ...page, redirects }, targets) : []
     })
     next = shortest(onward, spec)
   }
 }
 
-function shortest(ways: readonly Way[], { depth }: JobSpec): Map<string, Way> {
-  const best = new Map<string, Way>()
-  for (const way of ways) {
-    if (depth !== null && way.depth > depth) continue
-    const key = keyOf(way.capsuleId, way.url.path)
+function shortest(discoveries: readonly Discovery[], { depth }: JobSpec): Map<string, Discovery> {
+  const best = new Map<string, Discovery>()
+  for (const discovery of discoveries) {
+    if (depth !== null && discovery.depth > depth) continue
+    const key = keyOf(discovery.capsuleId, discovery.url.path)
     const other = best.get(key)
-    best.set(key, other ? merge(way, other) : way)
+    best.set(key, other ? merge(discovery, other) : discovery)
   }
   return best
 }
 
-function merge(way: Way, earlier: Way): Way {
-  return { ...(way.depth < earlier.depth ? way : earlier), hops: Math.min(way.hops, earlier.hops) }
+function merge(discovery: Discovery, earlier: Discovery): Discovery {
+  return { ...(discovery.depth < earlier.depth ? discovery : earlier), hops: Math.min(discovery.hops, earlier.hops) }
 }
 
-function admit(ledger: RunCounters, spec: JobSpec, way: Way): Position | null {
-  const skip = skipReason(way, spec)
+function admit(counters: RunCounters, spec: JobSpec, discovery: Discovery): Position | null {
+  const skip = skipReason(discovery, spec)
   // URLs that will never be fetched get half of the room, so that they cannot crowd out the others.
-  const room = mostUrls(spec.maxPages) / (skip === null ? 1 : 2)
-  if (way.referrer !== null && ledger.run.urls >= room) {
-    ledger.run.linksDropped++
+  const room = maxUrlRows(spec.maxPages) / (skip === null ? 1 : 2)
+  if (discovery.referrer !== null && counters.run.urls >= room) {
+    counters.run.linksDropped++
     return null
   }
-  return positionOf(way, ledger.found(way.capsuleId, skip, way.url.path.length + (way.referrer?.length ?? 0)), skip)
+  return positionOf(
+    discovery,
+    counters.found(discovery.capsuleId, skip, discovery.url.path.length + (discovery.referrer?.length ?? 0)),
+    skip,
+  )
 }
 
-const skipReason = ({ url, hops }: Way, { followQueries }: JobSpec) => inherentSkip({ url, hops, followQueries })
+const skipReason = ({ url, hops }: Discovery, { followQueries }: JobSpec) => inherentSkip({ url, hops, followQueries })
 
-function positionOf({ url, ...way }: Way, number: number, crawlStatus: string | null): Position {
-  return { ...way, path: url.path, number, crawlStatus }
+function positionOf({ url, ...discovery }: Discovery, number: number, crawlStatus: string | null): Position {
+  return { ...discovery, path: url.path, number, crawlStatus }
 }

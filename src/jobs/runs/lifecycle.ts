@@ -1,10 +1,14 @@
 import { nextRun } from '../../config/schedule.ts'
 import { type JobRow, lockJob, scheduleJob } from '../../db/jobs/jobs.ts'
-import { insertRun, lockOpenRunOf, type RunRow } from '../../db/jobs/runs.ts'
-import { plantSeeds } from '../../db/jobs/seeds.ts'
+import { findStalled } from '../../db/jobs/queues.ts'
+import { insertRun, lockOpenRunOf, lockOpenRuns, type RunRow } from '../../db/jobs/runs.ts'
+import { enqueueSeeds } from '../../db/jobs/seeds.ts'
+import { closePending } from '../../db/jobs/urls.ts'
 import type { Database, Queryable } from '../../db/queryable.ts'
-import { objectionTo } from '../quotas.ts'
+import { MAX_REFUSALS, MAX_WAIT_SECONDS } from '../limits.ts'
+import { refusalToRun } from '../quotas.ts'
 import { ROW_BYTES, RunCounters } from './counters.ts'
+import { statusBehind } from './visit.ts'
 
 /** Starts a run of a locked job, unless one is still open, and sets the time of the next. */
 export async function startRun(tx: Queryable, job: JobRow): Promise<void> {
@@ -14,11 +18,11 @@ export async function startRun(tx: Queryable, job: JobRow): Promise<void> {
   if (await lockOpenRunOf(tx, job.id)) return
 
   const started = await insertRun(tx, job.id, maxPages)
-  const objection = await objectionTo(tx, job)
+  const refusal = await refusalToRun(tx, job)
   // An empty run tells the user why there are no results this time.
-  if (objection) return cancelRun(tx, started, objection)
+  if (refusal) return cancelRun(tx, started, refusal)
 
-  await plantSeeds(tx, started, allCapsules, ROW_BYTES)
+  await enqueueSeeds(tx, started, allCapsules, ROW_BYTES)
   // A run that has no URL ends here.
   const run = await lockOpenRunOf(tx, job.id)
   if (run) await new RunCounters(run).save(tx)
@@ -42,7 +46,23 @@ export function cancelJob(db: Database, jobId: string): Promise<void> {
 }
 
 function cancelRun(tx: Queryable, run: RunRow, note: string | null): Promise<void> {
-  const ledger = new RunCounters(run)
-  ledger.cancel(note)
-  return ledger.save(tx)
+  const counters = new RunCounters(run)
+  counters.cancel(note)
+  return counters.save(tx)
+}
+
+/** Gives up the URLs of capsules that are unreachable or paused for long, whether a job or the census found that out. */
+export async function giveUpStalled(db: Database, runIds: readonly number[]): Promise<void> {
+  const stalled = await findStalled(db, runIds, { seconds: MAX_WAIT_SECONDS, refusals: MAX_REFUSALS })
+  if (stalled.length === 0) return
+  await db.transaction(async (tx) => {
+    for (const run of await lockOpenRuns(tx, [...new Set(stalled.map(({ runId }) => runId))])) {
+      const counters = new RunCounters(run)
+      for (const { capsuleId, pauseReason } of stalled.filter(({ runId }) => runId === run.id)) {
+        const status = statusBehind(pauseReason)
+        counters.closed(capsuleId, status, 'not-processed', await closePending(tx, run.id, capsuleId, status))
+      }
+      await counters.save(tx)
+    }
+  })
 }

@@ -1,8 +1,15 @@
 import { promisify } from 'node:util'
 import { gunzip, gzip } from 'node:zlib'
 import { stringify } from 'csv-stringify/sync'
-import { type ChunkedFile, countChunks, readChunk, writeChunk } from '../../db/jobs/chunks.ts'
-import { lockUnpackedRun, notePacked, type RunRow } from '../../db/jobs/runs.ts'
+import {
+  type ChunkedFile,
+  countChunks,
+  lockUnpackedRun,
+  notePacked,
+  type RunRow,
+  readChunk,
+  writeChunk,
+} from '../../db/jobs/runs.ts'
 import { deleteUrls, readUrls } from '../../db/jobs/urls.ts'
 import type { Database, Queryable } from '../../db/queryable.ts'
 import { OperatorError } from '../../errors.ts'
@@ -10,7 +17,7 @@ import { urlAt } from '../../gemini/url.ts'
 import { unfetchedStatus } from '../status.ts'
 
 /** URLs in a chunk of crawled.csv. Stored chunks depend on it. */
-const BLOCK = 1000
+const URLS_PER_BLOCK = 1000
 
 const HEADER =
   'url,crawl_status,analysis_status,depth,media_type,size,truncated,fetched_at,referrer,redirect_to,error\n'
@@ -18,7 +25,7 @@ const HEADER =
 /** A run's URLs in the order found, a block at a time. */
 export async function* crawledCsv(db: Queryable, run: RunRow): AsyncGenerator<string> {
   yield HEADER
-  for (let block = 0; block * BLOCK < run.urls; block++) {
+  for (let block = 0; block * URLS_PER_BLOCK < run.urls; block++) {
     // Rows first: if the block is packed between these two steps, it is found all the same.
     yield (await formatBlock(db, run, block)) || (await unpack(db, run, 'crawled.csv', block))
   }
@@ -32,9 +39,9 @@ export async function* resultsJsonl(db: Queryable, run: RunRow): AsyncGenerator<
 }
 
 /** Replaces an ended run's rows by compressed text, a block at a time. */
-export async function packRun(db: Database, runId: number, mostBlocks = Number.POSITIVE_INFINITY): Promise<void> {
+export async function packRun(db: Database, runId: number, maxBlocks = Number.POSITIVE_INFINITY): Promise<void> {
   let more = true
-  for (let blocks = 0; more && blocks < mostBlocks; blocks++) more = await packBlock(db, runId)
+  for (let blocks = 0; more && blocks < maxBlocks; blocks++) more = await packBlock(db, runId)
 }
 
 function packBlock(db: Database, runId: number): Promise<boolean> {
@@ -43,16 +50,16 @@ function packBlock(db: Database, runId: number): Promise<boolean> {
     if (!run) return false
     const block = await countChunks(tx, runId, 'crawled.csv')
     const data = await promisify(gzip)(await formatBlock(tx, run, block))
-    const last = (block + 1) * BLOCK >= run.urls
+    const last = (block + 1) * URLS_PER_BLOCK >= run.urls
     await writeChunk(tx, runId, 'crawled.csv', { number: block, data })
-    await deleteUrls(tx, runId, block * BLOCK, (block + 1) * BLOCK)
+    await deleteUrls(tx, runId, block * URLS_PER_BLOCK, (block + 1) * URLS_PER_BLOCK)
     await notePacked(tx, runId, data.length, last)
     return !last
   })
 }
 
 async function formatBlock(db: Queryable, run: RunRow, block: number): Promise<string> {
-  const rows = await readUrls(db, run.id, block * BLOCK, (block + 1) * BLOCK)
+  const rows = await readUrls(db, run.id, block * URLS_PER_BLOCK, (block + 1) * URLS_PER_BLOCK)
   const records = rows.map((row) => [
     urlAt(row.capsule, row.path).href,
     row.crawlStatus ?? unfetchedStatus(run),

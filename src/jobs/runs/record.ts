@@ -1,20 +1,20 @@
 import { promisify } from 'node:util'
 import { gunzip, gzip } from 'node:zlib'
-import { countChunks, readChunk, writeChunk } from '../../db/jobs/chunks.ts'
 import type { JobSpec } from '../../db/jobs/jobs.ts'
+import { countChunks, readChunk, writeChunk } from '../../db/jobs/runs.ts'
 import { recordVisits, type Target, type Visit } from '../../db/jobs/urls.ts'
 import { bytesLeftFor } from '../../db/jobs/users.ts'
 import type { Queryable } from '../../db/queryable.ts'
 import type { GeminiUrl } from '../../gemini/url.ts'
 import { BYTES_USED_UP } from '../quotas.ts'
 import type { RunCounters } from './counters.ts'
-import { extendFrontier, waysFrom } from './frontier.ts'
+import { discoveriesFrom, extendFrontier } from './frontier.ts'
 
 /** A polite crawl stores a line or two at a time, which would not compress. A chunk below this size takes in more. */
-const SMALL_CHUNK = 4096
+const SMALL_CHUNK_BYTES = 4096
 
 /** All that is kept of a URL's visit. */
-export interface Finding {
+export interface PageResult {
   readonly capsuleId: number
   readonly url: GeminiUrl
   readonly visit: Visit
@@ -25,23 +25,23 @@ export interface Finding {
 }
 
 /** Stores a run's part of a batch. `capsuleIds` has the capsules of the links, except those past a cap. */
-export async function recordFindings(
+export async function recordResults(
   tx: Queryable,
-  ledger: RunCounters,
+  counters: RunCounters,
   spec: JobSpec,
-  findings: readonly Finding[],
+  results: readonly PageResult[],
   capsuleIds: ReadonlyMap<string, number>,
 ): Promise<void> {
-  const { run } = ledger
+  const { run } = counters
   const bytesBefore = run.chunkBytes + run.rowBytes
-  const pages = findings.map((finding) => {
-    const targets = finding.links.flatMap(({ capsule, path }): Target[] => {
+  const pages = results.map((result) => {
+    const targets = result.links.flatMap(({ capsule, path }): Target[] => {
       const id = capsuleIds.get(capsule)
       return id === undefined ? [] : [[id, capsule, path]]
     })
-    const redirects = finding.visit.redirectTo !== null
+    const redirects = result.visit.redirectTo !== null
     // Without a limit on depth, a shorter way to a page cannot bring its links into scope.
-    return { ...finding, targets, redirects, kept: redirects || spec.depth !== null ? targets : null }
+    return { ...result, targets, redirects, kept: redirects || spec.depth !== null ? targets : null }
   })
   const recorded = await recordVisits(
     tx,
@@ -51,30 +51,30 @@ export async function recordFindings(
   const places = new Map(recorded.map((place) => [place.number, place]))
 
   const lines: string[] = []
-  const ways = pages.flatMap(({ capsuleId, url, visit, links, line, appMs, targets, redirects, kept }) => {
+  const discoveries = pages.flatMap(({ capsuleId, url, visit, links, line, appMs, targets, redirects, kept }) => {
     const place = places.get(visit.number)
     if (!place) return []
     places.delete(visit.number)
-    ledger.closed(capsuleId, visit.crawlStatus, visit.analysisStatus, 1)
-    if (visit.fetched) ledger.fetched(capsuleId)
+    counters.closed(capsuleId, visit.crawlStatus, visit.analysisStatus, 1)
+    if (visit.fetched) counters.fetched(capsuleId)
     if (line !== null) lines.push(line)
     run.appMs += appMs
     run.linksDropped += links.length - targets.length
     run.rowBytes += kept ? JSON.stringify(kept).length : 0
-    return waysFrom({ ...place, href: url.href, redirects }, targets)
+    return discoveriesFrom({ ...place, href: url.href, redirects }, targets)
   })
-  await extendFrontier(tx, ledger, spec, ways)
-  if (lines.length > 0) await appendResults(tx, ledger, lines)
+  await extendFrontier(tx, counters, spec, discoveries)
+  if (lines.length > 0) await appendResults(tx, counters, lines)
 
   const bytesLeft = await bytesLeftFor(tx, run.jobId)
   const overQuota = bytesLeft !== null && run.chunkBytes + run.rowBytes - bytesBefore > bytesLeft
-  if (overQuota && run.pending > 0) ledger.cancel(BYTES_USED_UP)
+  if (overQuota && run.pending > 0) counters.cancel(BYTES_USED_UP)
 }
 
 async function appendResults(tx: Queryable, { run }: RunCounters, lines: readonly string[]): Promise<void> {
   const count = await countChunks(tx, run.id, 'results.jsonl')
   const last = await readChunk(tx, run.id, 'results.jsonl', count - 1)
-  const open = last && last.data.length < SMALL_CHUNK ? last : undefined
+  const open = last && last.data.length < SMALL_CHUNK_BYTES ? last : undefined
   const earlier = open ? await promisify(gunzip)(open.data) : ''
   const data = await promisify(gzip)(earlier + lines.join(''))
   await writeChunk(tx, run.id, 'results.jsonl', { number: open?.number ?? count, data })

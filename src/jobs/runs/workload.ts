@@ -1,7 +1,7 @@
 import { meetCapsules } from '../../crawl/scope/capsules.ts'
 import type { Batch, Outcome, Task, TurnQuota, Workload } from '../../crawl/workload.ts'
 import type { CandidateQuery } from '../../db/crawl/leases.ts'
-import { type Agenda, readProgram } from '../../db/jobs/jobs.ts'
+import { type PendingWork, readProgram } from '../../db/jobs/jobs.ts'
 import { demandOf, reservationsOn } from '../../db/jobs/queues.ts'
 import { lockOpenRuns } from '../../db/jobs/runs.ts'
 import { nextUrls } from '../../db/jobs/urls.ts'
@@ -12,7 +12,7 @@ import { AnalysisPool } from '../analysis/pool.ts'
 import { EMPTY_REPORT } from '../analysis/protocol.ts'
 import { RunCounters } from './counters.ts'
 import { OpenRun } from './open-run.ts'
-import { type Finding, recordFindings } from './record.ts'
+import { type PageResult, recordResults } from './record.ts'
 import { reserveTurns } from './reserve.ts'
 import { needsBody, pageOf, taskFor, visitOf } from './visit.ts'
 
@@ -23,7 +23,7 @@ interface JobTask extends Task {
 }
 
 type JobResult = { readonly run: OpenRun; readonly capsuleId: number } & (
-  | ({ readonly kind: 'found' } & Finding)
+  | ({ readonly kind: 'found' } & PageResult)
   | { readonly kind: 'refused' }
   /** The process stopped before the page was analysed, so the URL stays pending. */
   | { readonly kind: 'interrupted' }
@@ -45,7 +45,7 @@ export class JobWorkload implements Workload<JobTask, JobResult> {
   }
 
   /** Makes these the runs to work on. */
-  async follow(open: Agenda['open']): Promise<void> {
+  async follow(open: PendingWork['open']): Promise<void> {
     for (const run of this.#runs.values()) {
       if (open.some(({ id }) => id === run.id)) continue
       run.close()
@@ -122,13 +122,13 @@ export class JobWorkload implements Workload<JobTask, JobResult> {
     if (runIds.size === 0) return
 
     for (const run of await lockOpenRuns(tx, [...runIds])) {
-      const ledger = new RunCounters(run)
+      const counters = new RunCounters(run)
       const results = batch.results.filter((result) => result.run.id === run.id)
       const findings = results.filter((result) => result.kind === 'found')
-      if (findings[0]) await recordFindings(tx, ledger, findings[0].run.program.spec, findings, this.#capsuleIds)
-      for (const { kind, capsuleId } of results) if (kind === 'refused') ledger.refused(capsuleId)
-      for (const { runId, capsuleId } of reservations) if (runId === run.id) ledger.released(capsuleId)
-      await ledger.save(tx)
+      if (findings[0]) await recordResults(tx, counters, findings[0].run.program.spec, findings, this.#capsuleIds)
+      for (const { kind, capsuleId } of results) if (kind === 'refused') counters.refused(capsuleId)
+      for (const { runId, capsuleId } of reservations) if (runId === run.id) counters.released(capsuleId)
+      await counters.save(tx)
     }
   }
 

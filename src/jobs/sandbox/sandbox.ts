@@ -8,13 +8,13 @@ import {
   type VmCallResult,
 } from 'quickjs-emscripten'
 import type { Document, JsonValue } from '../app-types.ts'
-import { APP_MEMORY } from '../limits.ts'
+import { MAX_APP_MEMORY_BYTES } from '../limits.ts'
 import { installGlobals, makeDriver } from './guest.ts'
 import { newBytes, newHost, readBytes } from './host.ts'
 
-const WASM_PAGE = 65_536
-const FIRST_MEMORY = 16 * 2 ** 20
-const STACK = 256 * 1024
+const WASM_PAGE_BYTES = 65_536
+const INITIAL_MEMORY_BYTES = 16 * 2 ** 20
+const MAX_STACK_BYTES = 256 * 1024
 const APP_FILE = 'app.mjs'
 
 // Node has WebAssembly, but its types come only with those of the DOM.
@@ -42,7 +42,10 @@ export class Sandbox {
 
   static async create(print: (line: string) => void): Promise<Sandbox> {
     // QuickJS's own memory limit does not hold in this build. The size of its whole address space does.
-    const wasmMemory = new WebAssembly.Memory({ initial: FIRST_MEMORY / WASM_PAGE, maximum: APP_MEMORY / WASM_PAGE })
+    const wasmMemory = new WebAssembly.Memory({
+      initial: INITIAL_MEMORY_BYTES / WASM_PAGE_BYTES,
+      maximum: MAX_APP_MEMORY_BYTES / WASM_PAGE_BYTES,
+    })
     const engine = await newQuickJSWASMModuleFromVariant(newVariant(RELEASE_SYNC, { wasmMemory }))
     return new Sandbox(engine.newContext(), wasmMemory, print)
   }
@@ -50,7 +53,7 @@ export class Sandbox {
   private constructor(vm: QuickJSContext, memory: { buffer: ArrayBuffer }, print: (line: string) => void) {
     this.#vm = vm
     this.#memory = memory
-    vm.runtime.setMaxStackSize(STACK)
+    vm.runtime.setMaxStackSize(MAX_STACK_BYTES)
     vm.runtime.setInterruptHandler(() => performance.now() > this.#deadline)
     const install = vm.unwrapResult(vm.evalCode(`(${installGlobals})`, 'lupa'))
     vm.unwrapResult(vm.callFunction(install, vm.undefined, newHost(vm, print)))
@@ -103,7 +106,7 @@ export class Sandbox {
         return { kind: 'fault', status: 'app-timeout', message: 'out of time', spent: true }
       }
       // With no memory left for an error, the engine throws null or breaks down.
-      const full = this.#memory.buffer.byteLength > APP_MEMORY * 0.8
+      const full = this.#memory.buffer.byteLength > MAX_APP_MEMORY_BYTES * 0.8
       const thrown = error instanceof AppError ? error.message : String(error)
       const message = full && /^(null)?$/.test(thrown) ? 'out of memory' : thrown
       return { kind: 'fault', status: 'app-error', message, spent: full || !(error instanceof AppError) }

@@ -2,8 +2,7 @@ import { findUser, type User } from '../../db/jobs/users.ts'
 import { OperatorError, UsageError } from '../../errors.ts'
 import { Jobs } from '../../jobs/jobs.ts'
 import { UnknownJobError } from '../../jobs/lookup.ts'
-import { NOT_FOUND } from '../replies.ts'
-import type { PageRequest, Reply } from '../route.ts'
+import { NOT_FOUND, type PageRequest, type Reply } from '../route.ts'
 
 /** A request from an admitted user. */
 export interface Session extends PageRequest {

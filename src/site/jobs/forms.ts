@@ -3,15 +3,14 @@ import { parseJobText } from '../../jobs/definition.ts'
 import { changeDraft, clearSeeds, createJob, STARTED, startDraft } from '../../jobs/drafts.ts'
 import type { JobDetails } from '../../jobs/status.ts'
 import { formRoutes, isYes } from '../form.ts'
-import { redirect } from '../replies.ts'
-import type { Reply, Route } from '../route.ts'
+import { type Reply, type Route, redirect } from '../route.ts'
 import { type Session, signedIn } from './access.ts'
 import { FIELDS, type Field } from './fields.ts'
 
 const CLEAR = '-'
 
 /** Everything that changes something. Each answers with a redirect to the page that shows the change. */
-export function formsOfPortal(): Route[] {
+export function jobFormRoutes(): Route[] {
   return [
     ...newJobForm('/jobs/new', 'A name for the new job', ({ context, user }, name) =>
       createJob(context.db, user, { name: name.trim() }, { start: false }),

@@ -2,9 +2,8 @@ import { listApps } from '../../db/jobs/apps.ts'
 import { usageOf } from '../../db/jobs/users.ts'
 import { directivesOf } from '../../jobs/directives.ts'
 import { type JobDetails, RESULT_FILES, type ResultFile } from '../../jobs/status.ts'
-import { page } from '../render.ts'
-import { CSV, jsonReply } from '../replies.ts'
-import type { Reply, Route } from '../route.ts'
+import { CSV, jsonReply, type Reply, type Route } from '../route.ts'
+import { page } from '../templates.ts'
 import { type Session, signedIn } from './access.ts'
 import { FIELDS } from './fields.ts'
 
@@ -14,7 +13,7 @@ const MEDIA_TYPES: Record<ResultFile, string> = {
   'run.json': 'application/json',
 }
 
-export const pageRoutes: Route[] = [
+export const jobPageRoutes: Route[] = [
   ...twins('/jobs/', overview, ({ context }, data) => page(context, 'jobs/index', data)),
   ...twins('/jobs/:id/', ({ jobs, params }) => jobs.show(params.id ?? ''), jobPage),
   ...RESULT_FILES.map((file) => ({

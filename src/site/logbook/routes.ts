@@ -1,11 +1,9 @@
 import Handlebars from 'handlebars'
 import { readEntries, readEntry } from '../../db/statistics/logbook.ts'
-import { paged } from '../paging.ts'
-import { page, render } from '../render.ts'
-import { NOT_FOUND } from '../replies.ts'
-import type { PageRequest, Reply, Route } from '../route.ts'
+import { NOT_FOUND, type PageRequest, paged, type Reply, type Route } from '../route.ts'
 import { siteUrl } from '../site-url.ts'
-import { showEntries } from './entries.ts'
+import { page, render } from '../templates.ts'
+import { showEntries } from './wording.ts'
 
 const ENTRIES_PER_PAGE = 30
 

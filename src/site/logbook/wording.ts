@@ -1,6 +1,10 @@
-import type { Movement, Setup } from '../../db/statistics/chronicle.ts'
-import type { LogbookEvent } from '../../db/statistics/logbook.ts'
+import type { Queryable } from '../../db/queryable.ts'
+import type { Movement, Setup } from '../../db/statistics/events.ts'
+import type { Entry, LogbookEvent } from '../../db/statistics/logbook.ts'
 import { formatCount, formatDuration, formatNumber } from '../../format.ts'
+import { parseTyped } from '../../gemini/url.ts'
+import { loadVisibilityFilter, type VisibilityFilter } from '../../statistics/visibility-filter.ts'
+import { dateOf } from '../../time.ts'
 
 export interface Words {
   readonly title: string
@@ -65,7 +69,7 @@ function setupWords({ before, after }: EventOf<'setup'>): Words {
   }
 }
 
-export function wordsFor(event: LogbookEvent): Words {
+function wordsFor(event: LogbookEvent): Words {
   switch (event.kind) {
     case 'operator':
       return operatorWords(event.text)
@@ -97,4 +101,47 @@ export function wordsFor(event: LogbookEvent): Words {
         ],
       }
   }
+}
+
+interface ShownEntry extends Required<Words> {
+  readonly path: string
+  readonly day: string
+  readonly updatedAt: string
+}
+
+const WORD = /\S+/g
+const WITHHELD = '[withheld]'
+
+/** The URLs that a word of the operator's may stand for, with and without the punctuation after it. */
+function urlsIn(word: string): string[] {
+  if (!word.includes('/')) return []
+  const start = word.replace(/^.*(?=gemini:\/\/)|^[(<["'“‘]+/i, '')
+  return [start, start.replace(/[)>\]"'”’.,;:!?]+$/, '')].flatMap((text) => parseTyped(text)?.href ?? [])
+}
+
+function redacted(text: string, filter: VisibilityFilter): string {
+  return text.replaceAll(WORD, (word) =>
+    filter.showsText(word) && !urlsIn(word).some(filter.hidesUrl) ? word : WITHHELD,
+  )
+}
+
+/** Puts entries into words, without the capsules and URLs that may not be named today. */
+export async function showEntries(db: Queryable, entries: readonly Entry[]): Promise<ShownEntry[]> {
+  const words = entries.flatMap(({ event }) => (event.kind === 'operator' ? (event.text.match(WORD) ?? []) : []))
+  const filter = await loadVisibilityFilter(db, [...new Set(words)].flatMap(urlsIn))
+  return entries.map(({ id, date, writtenAt, event }) => {
+    const shown = event.kind === 'operator' ? { ...event, text: redacted(event.text, filter) } : event
+    const { title, paragraphs, lists = [] } = wordsFor(shown)
+    return {
+      path: `/logbook/${id}.gmi`,
+      day: date,
+      // An entry carried over from an old logbook is no news to a feed reader.
+      updatedAt: dateOf(writtenAt) === date ? writtenAt.toISOString() : `${date}T12:00:00Z`,
+      title,
+      paragraphs,
+      lists: lists
+        .map(({ heading, capsules }) => ({ heading, capsules: capsules.filter(filter.showsCapsule) }))
+        .filter(({ capsules }) => capsules.length > 0),
+    }
+  })
 }

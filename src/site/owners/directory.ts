@@ -1,17 +1,15 @@
 import { type DirectoryOrder, listDirectory, listedNames } from '../../db/listing/names.ts'
-import { paged } from '../paging.ts'
-import { GEMTEXT, page, render } from '../render.ts'
-import { NOT_FOUND } from '../replies.ts'
-import type { Route, SiteContext } from '../route.ts'
+import { NOT_FOUND, paged, type Route, type SiteContext } from '../route.ts'
+import { GEMTEXT, page, render } from '../templates.ts'
 
-const PAGE_SIZE = 100
+const CAPSULES_PER_PAGE = 100
 
 function directory(path: string, order: DirectoryOrder): Route {
   return {
     path,
     async answer(request) {
       const { context } = request
-      const list = await paged(request, PAGE_SIZE, (slice) => listDirectory(context.db, order, slice))
+      const list = await paged(request, CAPSULES_PER_PAGE, (slice) => listDirectory(context.db, order, slice))
       return list ? page(context, 'directory', { order, ...list }) : NOT_FOUND
     },
   }

@@ -2,11 +2,11 @@ import { DEAD_DAYS, MAX_REDIRECTS } from '../../limits.ts'
 import { VERSION } from '../../package.ts'
 import { FIRST_BACK_OFF_SECONDS, FIRST_UNNAMED_PAUSE_SECONDS } from '../../politeness/delays.ts'
 import { within } from '../../wait.ts'
-import { page, render } from '../render.ts'
 import type { PageRequest, Reply, Route, SiteContext } from '../route.ts'
+import { page, render } from '../templates.ts'
 
 /** The first count of a large census takes long, and an owner on the way to a listing should not wait for it. */
-const FIGURES_PATIENCE_MS = 2000
+const FIGURES_TIMEOUT_MS = 2000
 
 /** Picked one by one, so that no template can print the database's password. */
 function operatorOf({ settings: { server } }: SiteContext) {
@@ -14,7 +14,7 @@ function operatorOf({ settings: { server } }: SiteContext) {
 }
 
 async function frontPage({ context }: PageRequest): Promise<Reply> {
-  const figures = await within(FIGURES_PATIENCE_MS, context.figures.current(), null)
+  const figures = await within(FIGURES_TIMEOUT_MS, context.figures.current(), null)
   return page(context, 'index', { ...operatorOf(context), figures })
 }
 

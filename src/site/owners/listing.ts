@@ -5,10 +5,8 @@ import { statusClass } from '../../gemini/header.ts'
 import { MAX_CAPSULES_PER_DOMAIN, MAX_LINKS_PER_PAGE } from '../../limits.ts'
 import { DAY_MS } from '../../time.ts'
 import type { Route } from '../route.ts'
-import { discreetPage } from './discreet-page.ts'
-import { partRoutes, robotsOf, type Subject } from './part.ts'
-import { robotsLines } from './robots-lines.ts'
-import { isUnreadable } from './standing.ts'
+import { isUnreadable } from './listing-status.ts'
+import { partRoutes, redactedPage, robotsLines, robotsOf, type Subject } from './subject.ts'
 import { createSummaries } from './summary.ts'
 
 const MAX_ROBOTS_LINES = 20
@@ -32,7 +30,7 @@ export function listingRoutes(): Route[] {
         capsules: MAX_CAPSULES_PER_DOMAIN,
       },
     }
-    return discreetPage(context, 'listing/index', data, home.host)
+    return redactedPage(context, 'listing/index', data, home.host)
   })
 }
 

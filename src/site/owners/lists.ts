@@ -1,21 +1,23 @@
 import type { UrlState } from '../../db/listing/capsule.ts'
-import { listBacklinks, listDeadLinks } from '../../db/listing/links.ts'
-import { listBrokenUrls, listLodgers, listMisencodedUrls, listUrls } from '../../db/listing/urls.ts'
+import {
+  listBacklinks,
+  listBrokenUrls,
+  listDeadLinks,
+  listLodgers,
+  listMisencodedUrls,
+  listUrls,
+} from '../../db/listing/urls.ts'
 import type { Slice } from '../../db/queryable.ts'
 import { urlAt } from '../../gemini/url.ts'
 import { DEAD_DAYS } from '../../limits.ts'
-import { paged } from '../paging.ts'
-import { NOT_FOUND } from '../replies.ts'
-import type { Route, SiteContext } from '../route.ts'
+import { NOT_FOUND, paged, type Route, type SiteContext } from '../route.ts'
 import { pathAbout } from '../site-url.ts'
-import { discreetPage } from './discreet-page.ts'
-import { partRoutes, robotsOf, type Subject } from './part.ts'
-import { robotsLines } from './robots-lines.ts'
-import { describeState } from './wording.ts'
+import { describeState } from './listing-status.ts'
+import { partRoutes, redactedPage, robotsLines, robotsOf, type Subject } from './subject.ts'
 
 type Load = (context: SiteContext, subject: Subject, slice: Slice) => Promise<readonly unknown[]>
 
-const PAGE_SIZE = 50
+const ROWS_PER_PAGE = 50
 
 const described = (rows: readonly UrlState[]) => rows.map((row) => ({ ...row, state: describeState(row) }))
 
@@ -42,8 +44,8 @@ const LISTS: Readonly<Record<string, Load>> = {
 export const listRoutes: Route[] = Object.entries(LISTS).flatMap(([name, load]) =>
   partRoutes(name, async (request, subject) => {
     const { context } = request
-    const list = await paged(request, PAGE_SIZE, (slice) => load(context, subject, slice))
+    const list = await paged(request, ROWS_PER_PAGE, (slice) => load(context, subject, slice))
     if (list === null) return NOT_FOUND
-    return discreetPage(context, `listing/${name}`, { ...subject, ...list, deadDays: DEAD_DAYS }, subject.home.host)
+    return redactedPage(context, `listing/${name}`, { ...subject, ...list, deadDays: DEAD_DAYS }, subject.home.host)
   }),
 )

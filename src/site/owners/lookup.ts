@@ -1,12 +1,13 @@
+import { distance } from 'fastest-levenshtein'
 import { explain } from '../../census/explain.ts'
+import { type Candidate, findCandidates } from '../../db/listing/names.ts'
+import type { Queryable } from '../../db/queryable.ts'
+import { MAX_HOST_CHARS } from '../../gemini/host.ts'
 import { lodgerScope } from '../../gemini/robots/match.ts'
 import { type GeminiUrl, parseTyped, urlAt } from '../../gemini/url.ts'
-import { page } from '../render.ts'
-import { input, redirect } from '../replies.ts'
-import type { Reply, Route, SiteContext } from '../route.ts'
-import { discreetPage } from './discreet-page.ts'
-import { nearMatches } from './near-matches.ts'
-import { findSubject, listingOf, type Subject } from './part.ts'
+import { input, type Reply, type Route, redirect, type SiteContext } from '../route.ts'
+import { page } from '../templates.ts'
+import { findSubject, listingOf, redactedPage, type Subject } from './subject.ts'
 
 type Show = (context: SiteContext, url: GeminiUrl, subject: Subject) => Reply | Promise<Reply>
 
@@ -41,10 +42,29 @@ const showListing: Show = (context, url, subject) => {
 const showWhy: Show = async (context, url, subject) => {
   if (!subject.capsule.nameable) return page(context, 'listing/withheld', subject)
   const explanation = await explain(context.db, context.settings, url, 'public')
-  return discreetPage(context, 'why', { ...subject, explanation }, url.host)
+  return redactedPage(context, 'why', { ...subject, explanation }, url.host)
 }
 
 export const lookupRoutes: Route[] = [
   finder('/lookup', 'Which capsule? Type its host name or a URL', showListing),
   finder('/why', 'Which URL should Lupa explain?', showWhy),
 ]
+
+const MAX_MATCHES = 20
+const MAX_TYPOS = 2
+
+/** Names of capsules that the visitor may have meant, the likeliest first. `term` is in lower case. */
+async function nearMatches(db: Queryable, term: string): Promise<string[]> {
+  if (term === '' || term.length > MAX_HOST_CHARS) return []
+  const candidates = await findCandidates(db, term, MAX_TYPOS)
+  return candidates
+    .map((candidate) => ({ ...candidate, edits: distance(term, candidate.host) }))
+    .filter((candidate) => candidate.edits <= MAX_TYPOS || isRelated(candidate, term))
+    .sort((one, other) => one.edits - other.edits || one.name.localeCompare(other.name))
+    .slice(0, MAX_MATCHES)
+    .map(({ name }) => name)
+}
+
+function isRelated({ host, domain }: Candidate, term: string): boolean {
+  return host.includes(term) || (domain !== null && term.endsWith(`.${domain}`))
+}

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache'
 import { groupUrls, type Part, type UrlGroup } from '../../db/listing/urls.ts'
 import type { Queryable } from '../../db/queryable.ts'
-import { describeState } from './wording.ts'
+import { describeState } from './listing-status.ts'
 
 export interface Share {
   readonly name: string
@@ -41,7 +41,7 @@ function summarise(groups: readonly UrlGroup[]) {
     outcomes: sharesOf(groups, (group) => [describeState(group)], Infinity),
     bytes,
     meanBytes: bytes / Math.max(1, sum(working, 'count')),
-    largestBytes: working.reduce((most, { largest }) => Math.max(most, largest), 0),
+    largestBytes: working.reduce((max, { largest }) => Math.max(max, largest), 0),
     mediaTypes: sharesOf(working, ({ mediaType }) => [mediaType ?? 'unspecified'], MAX_SHARES),
     languages: sharesOf(working, ({ languages }) => languages?.split(',') ?? ['unspecified'], MAX_SHARES),
     unclosed: sum(groups, 'unclosed'),
@@ -58,13 +58,13 @@ function sum(groups: readonly UrlGroup[], field: 'count' | 'bytes' | 'unclosed' 
 }
 
 /** The commonest names, then the rest as "other". */
-function sharesOf(groups: readonly UrlGroup[], namesOf: (group: UrlGroup) => string[], most: number): Share[] {
+function sharesOf(groups: readonly UrlGroup[], namesOf: (group: UrlGroup) => string[], limit: number): Share[] {
   const counts = new Map<string, number>()
   for (const group of groups) {
     for (const name of namesOf(group)) counts.set(name, (counts.get(name) ?? 0) + group.count)
   }
   const shares = [...counts].map(([name, count]) => ({ name, count }))
   shares.sort((one, other) => other.count - one.count || one.name.localeCompare(other.name))
-  const rest = shares.splice(most).reduce((total, { count }) => total + count, 0)
+  const rest = shares.splice(limit).reduce((total, { count }) => total + count, 0)
   return rest > 0 ? [...shares, { name: 'other', count: rest }] : shares
 }

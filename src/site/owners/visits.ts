@@ -1,14 +1,17 @@
 import { explain } from '../../census/explain.ts'
 import { requestVisit } from '../../census/recheck.ts'
 import { type CapsuleProfile, isVisitPending } from '../../db/listing/capsule.ts'
+import { addressOf } from '../../gemini/host.ts'
+import { networkOf } from '../../gemini/network.ts'
+import { lodgerScope } from '../../gemini/robots/match.ts'
 import { type GeminiUrl, parseTyped } from '../../gemini/url.ts'
+import { domainFacts } from '../../politeness/domain.ts'
 import { formRoutes, isYes } from '../form.ts'
-import { page } from '../render.ts'
-import { NOT_FOUND, redirect, slowDown } from '../replies.ts'
-import type { PageRequest, Reply, Route, SiteContext } from '../route.ts'
+import { NOT_FOUND, type PageRequest, type Reply, type Route, redirect, type SiteContext, slowDown } from '../route.ts'
 import { pathAbout } from '../site-url.ts'
-import { findSubject, PART_PATHS, requestedHome } from './part.ts'
-import { VisitLimits } from './visit-limits.ts'
+import { page } from '../templates.ts'
+import { TokenBuckets } from '../token-buckets.ts'
+import { findSubject, PART_PATHS, requestedHome } from './subject.ts'
 
 /** An ordinary delay is not worth a word, but a long Crawl-delay is. */
 const MAX_UNMENTIONED_DELAY_MS = 30_000
@@ -82,4 +85,34 @@ async function showProgress(context: SiteContext, url: GeminiUrl): Promise<Reply
 
 function isPaused({ readyAt, now, pauseReason }: CapsuleProfile): boolean {
   return readyAt.getTime() - now.getTime() > (pauseReason === null ? MAX_UNMENTIONED_DELAY_MS : 0)
+}
+
+/** For submissions and rechecks together. The last bounds what visitors can add to the database. */
+export const VISIT_QUOTAS = {
+  client: { burst: 20, refillSeconds: 180 },
+  target: { burst: 6, refillSeconds: 600 },
+  domain: { burst: 30, refillSeconds: 300 },
+  everyone: { burst: 300, refillSeconds: 12 },
+}
+
+/** Loopback is limited too: behind a forward, every visitor comes from there. */
+export class VisitLimits {
+  readonly #client = new TokenBuckets(VISIT_QUOTAS.client)
+  readonly #target = new TokenBuckets(VISIT_QUOTAS.target)
+  readonly #domain = new TokenBuckets(VISIT_QUOTAS.domain)
+  readonly #everyone = new TokenBuckets(VISIT_QUOTAS.everyone)
+
+  /** Counts the request and gives 0, or counts nothing and gives the seconds until it would pass. */
+  take(clientAddress: string, url: GeminiUrl): number {
+    const charges: [TokenBuckets, string][] = [
+      [this.#client, networkOf(clientAddress)],
+      // By host, since ports are free to invent. Lodgers do not use up each other's turns.
+      [this.#target, url.host + (lodgerScope(url.path) ?? '/')],
+      [this.#domain, domainFacts(url.host, addressOf(url.host)).domainKey],
+      [this.#everyone, ''],
+    ]
+    const wait = Math.max(...charges.map(([buckets, key]) => buckets.wait(key)))
+    if (wait === 0) for (const [buckets, key] of charges) buckets.spend(key)
+    return wait
+  }
 }

@@ -1,9 +1,8 @@
 import { type Day, readDays, readNeighbours, readSnapshot, readYears } from '../../db/statistics/snapshots.ts'
 import { publish } from '../../statistics/publish.ts'
 import { isDate } from '../../time.ts'
-import { page } from '../render.ts'
-import { jsonReply, NOT_FOUND } from '../replies.ts'
-import type { PageRequest, Reply, Route } from '../route.ts'
+import { jsonReply, NOT_FOUND, type PageRequest, type Reply, type Route } from '../route.ts'
+import { page } from '../templates.ts'
 import { topicData } from './topics.ts'
 import { headlinesOf } from './trends.ts'
 

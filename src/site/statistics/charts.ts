@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import type { Day } from '../../db/statistics/snapshots.ts'
 import { readTrend } from '../../statistics/history.ts'
 import type { Route } from '../route.ts'
-import { perEdition } from './per-edition.ts'
+import { cachedUntilChange } from './cache.ts'
 import type { Drawing } from './png.ts'
 import { formatterOf, type Series } from './trends.ts'
 
@@ -64,7 +64,7 @@ export function drawingOf({ title, series }: Chart, days: readonly Day[]): Drawi
 export function chartRoutes(): Route[] {
   return CHARTS.map((chart) => {
     let drawn: { drawing: Drawing; png: Uint8Array } | undefined
-    const answer = perEdition(async (_, { db }) => {
+    const answer = cachedUntilChange(async (_, { db }) => {
       const drawing = drawingOf(chart, await readTrend(db))
       if (drawn === undefined || !isDeepStrictEqual(drawn.drawing, drawing)) {
         const { drawPng } = await import('./png.ts')

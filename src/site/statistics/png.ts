@@ -22,8 +22,8 @@ export interface Drawing {
   readonly lines: readonly { readonly label: string; readonly values: readonly (number | null)[] }[]
 }
 
-const WIDTH = 960
-const HEIGHT = 540
+const WIDTH_PIXELS = 960
+const HEIGHT_PIXELS = 540
 const FONT = 'Lupa Sans'
 /** Colours that stay apart for colour-blind readers. */
 const COLOURS = ['#0072b2', '#e69f00', '#009e73']
@@ -38,7 +38,7 @@ Chart.register(LineController, LineElement, PointElement, LinearScale, Legend, T
   id: 'paper',
   beforeDraw({ ctx }: Chart) {
     ctx.fillStyle = 'white'
-    ctx.fillRect(0, 0, WIDTH, HEIGHT)
+    ctx.fillRect(0, 0, WIDTH_PIXELS, HEIGHT_PIXELS)
   },
 })
 Chart.defaults.font = { ...Chart.defaults.font, family: FONT, size: 16 }
@@ -58,7 +58,7 @@ export async function drawPng({ title, note, format, dates, lines }: Drawing): P
   const ticks = dateTicks(days)
   // A day between two gaps has no line to stand on.
   const radii = days.map((day, n) => (days[n - 1] === day - 1 || days[n + 1] === day + 1 ? 0 : 4))
-  const canvas = createCanvas(WIDTH, HEIGHT)
+  const canvas = createCanvas(WIDTH_PIXELS, HEIGHT_PIXELS)
   const chart = new Chart(canvas as unknown as ChartItem, {
     type: 'line',
     data: {

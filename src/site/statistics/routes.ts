@@ -1,22 +1,27 @@
+import type { Queryable } from '../../db/queryable.ts'
+import type { Measurement } from '../../db/statistics/measurement.ts'
 import { MAX_TALLY_NAMES, RANKING_LENGTH } from '../../db/statistics/tables.ts'
-import { page } from '../render.ts'
-import type { Route } from '../route.ts'
+import { countWorkingUrls } from '../../db/statistics/urls.ts'
+import { exportCapsules } from '../../statistics/export.ts'
+import { historyCsv } from '../../statistics/history.ts'
+import type { Statistics } from '../../statistics/publish.ts'
+import { CSV, jsonReply, type Route } from '../route.ts'
+import { page, render, type TemplateSettings } from '../templates.ts'
 import { archiveRoutes } from './archive.ts'
+import { cachedUntilChange, oncePer } from './cache.ts'
 import { CHARTS, chartRoutes } from './charts.ts'
-import { fileRoutes } from './files.ts'
-import { perEdition } from './per-edition.ts'
 import { TOPICS, topicData } from './topics.ts'
 import { trendData } from './trends.ts'
 
 const trendPage = (template: string) =>
-  perEdition(async (statistics, context) => {
+  cachedUntilChange(async (statistics, context) => {
     const trends = await trendData(context.db, statistics)
     return page(context, template, { ...statistics, ...trends, topics: TOPICS, images: CHARTS })
   })
 
 const topicRoute = (topic: (typeof TOPICS)[number]): Route => ({
   path: `/stats/${topic.name}.gmi`,
-  answer: perEdition(async (statistics, context) =>
+  answer: cachedUntilChange(async (statistics, context) =>
     page(context, 'stats/topic', { ...topicData(statistics), title: topic.title, template: `stats/${topic.name}` }),
   ),
 })
@@ -40,4 +45,32 @@ export function statisticsRoutes(): Route[] {
     ...fileRoutes(),
     ...archiveRoutes,
   ]
+}
+
+/** The statistics for scripts. */
+function fileRoutes(): Route[] {
+  // However often visitors ask, they cause no more passes over the URLs than the figures themselves do.
+  const workingUrls = oncePer((_: Measurement, { db }) => countWorkingUrls(db))
+  return [
+    { path: '/stats.json', answer: cachedUntilChange(async (statistics) => jsonReply(statistics)) },
+    {
+      path: '/history.csv',
+      answer: async ({ context }) => ({ status: 20, meta: CSV, body: await historyCsv(context.db) }),
+    },
+    {
+      path: '/capsules.csv',
+      async answer({ context }) {
+        const counts = await workingUrls(await context.figures.measurement(), context)
+        return { status: 20, meta: CSV, body: exportCapsules(context.db, counts, { format: 'csv', public: true }) }
+      },
+    },
+  ]
+}
+
+/** Every topic page in one, for a terminal: without the marks of preformatted blocks, and links as their labels. */
+export async function textReport(db: Queryable, settings: TemplateSettings, statistics: Statistics): Promise<string> {
+  const data = { ...topicData(statistics), ...(await trendData(db, statistics)) }
+  return render({ settings }, 'stats/report', data)
+    .replaceAll(/^```.*\n/gm, '')
+    .replaceAll(/^=> \S+ /gm, '  ')
 }

@@ -11,11 +11,11 @@ export type Bar = readonly [label: string, count: number]
 
 /** One line for each count, with its share of `whole`. The label comes last, since a server may have chosen it. */
 export function bars(rows: readonly Bar[], whole: number): Lines {
-  const most = Math.max(...rows.map(([, count]) => count))
-  const countWidth = formatNumber(most).length
+  const max = Math.max(...rows.map(([, count]) => count))
+  const countWidth = formatNumber(max).length
   return new Lines(
     rows.map(([label, count]) => {
-      const figures = `${formatNumber(count).padStart(countWidth)} ${share(count, whole).padStart(5)} ${bar(count, most)} `
+      const figures = `${formatNumber(count).padStart(countWidth)} ${share(count, whole).padStart(5)} ${bar(count, max)} `
       return figures + shortened(label, WIDTH - figures.length)
     }),
   )
@@ -28,8 +28,8 @@ function share(count: number, whole: number): string {
   return percent >= 99.95 ? '100%' : `${percent.toFixed(1)}%`
 }
 
-function bar(count: number, most: number): string {
-  const eighths = count === 0 ? 0 : Math.max(1, Math.round((count / most) * BAR_WIDTH * 8))
+function bar(count: number, max: number): string {
+  const eighths = count === 0 ? 0 : Math.max(1, Math.round((count / max) * BAR_WIDTH * 8))
   return ('█'.repeat(eighths >> 3) + EIGHTHS.charAt(eighths % 8).trim()).padEnd(BAR_WIDTH)
 }
 
@@ -55,8 +55,8 @@ export function table(rows: readonly (readonly string[])[]): Lines {
 /** One character for each value, from the least to the greatest, and a blank for each gap. */
 export function sparkline(values: readonly (number | undefined)[]): string {
   const present = values.filter((value) => value !== undefined)
-  const least = Math.min(...present)
-  const span = Math.max(...present) - least
-  const levelOf = (value: number) => (span === 0 ? 3 : Math.round(((value - least) / span) * (LEVELS.length - 1)))
+  const min = Math.min(...present)
+  const span = Math.max(...present) - min
+  const levelOf = (value: number) => (span === 0 ? 3 : Math.round(((value - min) / span) * (LEVELS.length - 1)))
   return values.map((value) => (value === undefined ? ' ' : LEVELS.charAt(levelOf(value)))).join('')
 }

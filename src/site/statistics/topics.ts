@@ -11,7 +11,7 @@ export const TOPICS = [
   { name: 'capsules', title: 'Capsules', about: 'how many, the largest and the newest' },
   { name: 'content', title: 'Content', about: 'URLs, media types and sizes' },
   { name: 'languages', title: 'Languages', about: 'what Geminispace is written in' },
-  { name: 'links', title: 'Links', about: 'the most linked capsules and pages' },
+  { name: 'links', title: 'Links', about: 'the limit linked capsules and pages' },
   { name: 'answers', title: 'Answers', about: 'status codes and failures' },
   { name: 'security', title: 'Security', about: 'certificates, keys and TLS' },
   { name: 'hosting', title: 'Hosting', about: 'domains, addresses and ports' },
@@ -20,10 +20,10 @@ export const TOPICS = [
 const MAX_BARS = 20
 
 /** The largest entries of a tally, and the rest in one bar. Null if it is empty. */
-function tallyBars(tally: Tally, whole: number, labelOf = (name: string) => name, most = MAX_BARS): Lines | null {
+function tallyBars(tally: Tally, whole: number, labelOf = (name: string) => name, limit = MAX_BARS): Lines | null {
   const entries = Object.entries(tally).sort(([, one], [, another]) => another - one)
   if (entries.length === 0) return null
-  const shown = entries.filter(([name]) => name !== OTHER).slice(0, most)
+  const shown = entries.filter(([name]) => name !== OTHER).slice(0, limit)
   const rest = entries.filter((entry) => !shown.includes(entry)).reduce((sum, [, count]) => sum + count, 0)
   const rows = shown.map(([name, count]): Bar => [labelOf(name), count])
   return bars(rest > 0 ? [...rows, [OTHER, rest]] : rows, whole)

@@ -51,8 +51,8 @@ function sparklines(past: Past, series: readonly Series[]): Lines {
   const blocks = series.map(({ key, label }) => {
     const values = past.map((singles) => singles?.[key]).reverse()
     const present = values.filter((value) => value !== undefined)
-    const [least, most] = [Math.min(...present), Math.max(...present)].map(formatterOf(key))
-    return [`${label}: ${least === most ? `steady at ${most}` : `between ${least} and ${most}`}`, sparkline(values)]
+    const [min, max] = [Math.min(...present), Math.max(...present)].map(formatterOf(key))
+    return [`${label}: ${min === max ? `steady at ${max}` : `between ${min} and ${max}`}`, sparkline(values)]
   })
   return new Lines(blocks.flatMap((block, n) => (n === 0 ? block : ['', ...block])))
 }

@@ -4,12 +4,12 @@ import type { Settings } from '../config/settings.ts'
 import type { Database, Queryable } from '../db/queryable.ts'
 import {
   countRounds,
-  lockChronicle,
+  lockHistory,
   readOutageDays,
   type Setup,
   storeSetup,
-  updateStandings,
-} from '../db/statistics/chronicle.ts'
+  updateWorkingCapsules,
+} from '../db/statistics/events.ts'
 import { addEntry, amendEntry } from '../db/statistics/logbook.ts'
 import type { Figures, Measurement } from '../db/statistics/measurement.ts'
 import { type Day, readLatestDay, storeSnapshot } from '../db/statistics/snapshots.ts'
@@ -33,11 +33,11 @@ const MIN_MILESTONE = 100
  * Takes the day's snapshot and writes the automatic entries of the logbook. Any number of processes may call it at any
  * time: each entry has a subject, and a subject is written once. With the database lost, it is left to the next call.
  */
-export async function keepChronicle({ db, settings, log, figures }: Sources): Promise<void> {
+export async function recordHistory({ db, settings, log, figures }: Sources): Promise<void> {
   try {
     const measurement = await figures.measurement()
     await db.transaction(async (tx) => {
-      const { setup, today } = await lockChronicle(tx)
+      const { setup, today } = await lockHistory(tx)
       await noteSetup(tx, today, setup, setupOf(settings))
       await noteOutages(tx)
       await noteDay(tx, measurement)
@@ -77,7 +77,7 @@ async function noteDay(tx: Queryable, measurement: Measurement): Promise<void> {
   const previous = await readLatestDay(tx, date)
   if (!(await storeSnapshot(tx, { ...measurement, sample: false }, singlesOf(figures)))) return
 
-  const movements = await updateStandings(tx)
+  const movements = await updateWorkingCapsules(tx)
   // What a first crawl finds was there all along, and is no news.
   const isNews = previous !== undefined && !previous.warmingUp
   if (previous !== undefined && previous.date < date) {

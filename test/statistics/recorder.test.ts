@@ -3,9 +3,9 @@ import { readEntries } from '../../src/db/statistics/logbook.ts'
 import { readDays } from '../../src/db/statistics/snapshots.ts'
 import { silentLog } from '../../src/log.ts'
 import { VERSION } from '../../src/package.ts'
-import { showEntries } from '../../src/site/logbook/entries.ts'
-import { keepChronicle } from '../../src/statistics/chronicle.ts'
+import { showEntries } from '../../src/site/logbook/wording.ts'
 import { measure } from '../../src/statistics/measure.ts'
+import { recordHistory } from '../../src/statistics/recorder.ts'
 import { dateOf } from '../../src/time.ts'
 import { makeInstance } from '../support/lupa.ts'
 import { addCapsules, capsule, change, daysAgo, emptyCensus, insert, unanswered, url } from './rows.ts'
@@ -20,7 +20,7 @@ async function keep(age: number, politeness = {}) {
   const settings = { politeness: { ...instance.settings.politeness, ...politeness } }
   const { figures, rankings } = await measure(db, instance.settings)
   const measurement = async () => ({ figures: { ...figures, generatedAt: daysAgo(age).toISOString() }, rankings })
-  await keepChronicle({ db, settings, log: silentLog, figures: { measurement } })
+  await recordHistory({ db, settings, log: silentLog, figures: { measurement } })
 }
 
 async function entries(kind: string) {

@@ -1,13 +1,14 @@
 import { Exclusions } from '../../crawl/scope/exclusions.ts'
+import { NAMING_AGENTS } from '../../crawl/scope/verdict.ts'
 import { type CapsuleProfile, findProfile, type RobotsReading } from '../../db/listing/capsule.ts'
 import type { Part } from '../../db/listing/urls.ts'
 import { lodgerScope } from '../../gemini/robots/match.ts'
 import { type GeminiUrl, parseTyped, urlAt } from '../../gemini/url.ts'
-import { page } from '../render.ts'
-import { NOT_FOUND } from '../replies.ts'
-import type { PageRequest, Reply, Route, SiteContext } from '../route.ts'
+import { loadVisibilityFilter } from '../../statistics/visibility-filter.ts'
+import { NOT_FOUND, type PageRequest, type Reply, type Route, type SiteContext } from '../route.ts'
 import { listingPath, siteUrl } from '../site-url.ts'
-import { type ListingStatus, standingOf } from './standing.ts'
+import { page, render } from '../templates.ts'
+import { type ListingStatus, listingStatusOf } from './listing-status.ts'
 
 /** The listing of a whole capsule and that of one lodger have the same pages below them. */
 export const PART_PATHS = ['/capsule/:host/', '/capsule/:host/~:lodger/']
@@ -56,7 +57,7 @@ export async function findSubject({ db, settings }: SiteContext, url: GeminiUrl)
     isLodger,
     title: isLodger ? home.capsule + home.path : home.capsule,
     listing: listingOf(home),
-    standing: standingOf(capsule, home.path, isScopeExcluded),
+    standing: listingStatusOf(capsule, home.path, isScopeExcluded),
   }
 }
 
@@ -80,4 +81,40 @@ export function partRoutes(name: string, show: (request: PageRequest, subject: S
     return subject.standing.withheld ? page(context, 'listing/withheld', subject) : show(request, subject)
   }
   return PART_PATHS.map((path) => ({ path: path + name, answer }))
+}
+
+/** The groups that concern Lupa, written as a robots.txt again, with the line on which each rule stood. */
+export function robotsLines({ rules }: RobotsReading): string[] {
+  return rules.groups.flatMap((group) => {
+    const agents = NAMING_AGENTS.filter((agent) => group.agents.includes(agent))
+    if (agents.length === 0) return []
+    return [
+      ...agents.map((agent) => `User-agent: ${agent}`),
+      ...(group.delay > 0 ? [`  Crawl-delay: ${group.delay}`] : []),
+      ...group.rules.map(
+        ({ allows, pattern, line }) => `  ${allows ? 'Allow' : 'Disallow'}: ${pattern}  # line ${line}`,
+      ),
+    ]
+  })
+}
+
+/**
+ * A page about the capsule at `ownHost`, less any line that names a withheld one. The queries leave out such capsules'
+ * own rows, but a name can also stand in another's certificate, robots.txt or paths.
+ */
+export async function redactedPage(
+  context: SiteContext,
+  template: string,
+  data: object,
+  ownHost: string,
+): Promise<Reply> {
+  const filter = await loadVisibilityFilter(context.db)
+  // The same host may have opted out on another port.
+  const ownHostIsClear = filter.showsText(ownHost)
+  const isClear = (line: string) => filter.showsText(ownHostIsClear ? line : line.replaceAll(ownHost, ''))
+
+  const reply = page(context, template, data)
+  const gap = render(context, 'listing/gap', {}).trimEnd()
+  const lines = reply.body.split('\n').map((line) => (isClear(line) ? line : gap))
+  return { ...reply, body: lines.join('\n') }
 }

@@ -8,7 +8,7 @@ export interface Quota {
 }
 
 /** A token bucket for each key, kept as the moment at which the bucket is full again. */
-export class Allowance {
+export class TokenBuckets {
   readonly #quota: Quota
   readonly #clock: () => number
   readonly #fullAt = new LRUCache<string, number>({ max: 10_000 })

@@ -18,8 +18,8 @@ export function oncePer<Key extends object, Value>(
   }
 }
 
-/** Makes an answer once for each edition of the live statistics, after which it costs no more than a static page. */
-export function perEdition<Value>(
+/** Makes an answer once for each version of the live statistics, after which it costs no more than a static page. */
+export function cachedUntilChange<Value>(
   make: (statistics: Statistics, context: SiteContext) => Promise<Value>,
 ): (request: PageRequest) => Promise<Value> {
   const valueFor = oncePer(make)

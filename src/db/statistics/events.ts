@@ -26,8 +26,8 @@ export interface OutageDay {
 
 const MAX_NAMED_CAPSULES = 30
 
-/** Makes every other chronicler wait until the transaction ends. */
-export function lockChronicle(tx: Queryable): Promise<{ setup: Setup | null; today: string }> {
+/** Makes every other recorder wait until the transaction ends. */
+export function lockHistory(tx: Queryable): Promise<{ setup: Setup | null; today: string }> {
   return queryOne(
     tx,
     "SELECT setup, to_char(now() AT TIME ZONE 'UTC', 'YYYY-MM-DD') AS today FROM chronicle FOR UPDATE",
@@ -39,7 +39,7 @@ export async function storeSetup(tx: Queryable, setup: Setup): Promise<void> {
 }
 
 /** Notes which capsules work now, and gives those that have started or stopped since the last call. */
-export function updateStandings(tx: Queryable): Promise<Movement[]> {
+export function updateWorkingCapsules(tx: Queryable): Promise<Movement[]> {
   return tx.query(`
     WITH moved AS (
       SELECT capsules.id, capsules.name, capsules.url_count,

@@ -1,8 +1,9 @@
 import { CAPSULE_SCOPE, findAnyBan, NAMING_AGENTS, type RuleBook } from '../../crawl/scope/verdict.ts'
-import type { CapsuleProfile, RobotsReading } from '../../db/listing/capsule.ts'
+import type { CapsuleProfile, RobotsReading, UrlState } from '../../db/listing/capsule.ts'
 import { statusClass } from '../../gemini/header.ts'
 import type { Ban } from '../../gemini/robots/match.ts'
-import { describeFailure } from './wording.ts'
+import { isFailure, REASONS, type Reason } from '../../reasons.ts'
+import { statusName } from '../statistics/names.ts'
 
 /** Whether a capsule is listed, and why. templates/listing/verdict.hbs has the sentence for each kind. */
 export type ListingStatus =
@@ -18,7 +19,7 @@ export function isUnreadable({ status }: RobotsReading): boolean {
 }
 
 /** `scope` is `/`, or a lodger's home. The operator may have excluded the latter alone. */
-export function standingOf(capsule: CapsuleProfile, scope: string, isScopeExcluded: boolean): ListingStatus {
+export function listingStatusOf(capsule: CapsuleProfile, scope: string, isScopeExcluded: boolean): ListingStatus {
   if (capsule.excluded || isScopeExcluded) return { withheld: true, kind: 'excluded' }
   const book: RuleBook = (file) => (file === CAPSULE_SCOPE ? capsule.robots : capsule.lodgerRobots)?.rules
   const ban = findAnyBan(book, NAMING_AGENTS, capsule.optedOut ? CAPSULE_SCOPE : scope)
@@ -46,4 +47,14 @@ function plainKindOf({ listed, known, root, robots, lastAnswerAt }: CapsuleProfi
   if (root?.reason === 'private-address') return 'private'
   if (root?.status === 53 || robots?.status === 53) return 'refusing'
   return lastAnswerAt === null ? 'waiting' : 'silent'
+}
+
+function describeFailure(reason: Reason | null): string {
+  if (reason === null) return 'the visit fails'
+  return isFailure(reason) ? REASONS[reason].cause : REASONS[reason].label
+}
+
+export function describeState({ outcome, reason, status }: UrlState): string {
+  if (reason !== null) return `${outcome}: ${describeFailure(reason)}`
+  return status === null ? 'not fetched yet' : `status ${statusName(String(status))}`
 }

@@ -6,6 +6,7 @@ export default defineConfig(({ mode }) => ({
   test: {
     include: [`test/**/*.${mode}.ts`],
     globalSetup: 'test/support/set-up.ts',
+    setupFiles: 'test/support/strict-fields.ts',
     // Tests start real processes and databases, also on busy machines. None of them measures time.
     testTimeout: 120_000,
     hookTimeout: 120_000,

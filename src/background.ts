@@ -1,12 +1,13 @@
 // Work that goes on for the life of a process, and what it does about errors.
 import { Sleeper } from './clock.ts'
-import { DatabaseLost } from './errors.ts'
+import { DatabaseLost, ShuttingDown } from './errors.ts'
 import type { Log } from './log.ts'
 import { onAbort } from './wait.ts'
 
 interface Loop {
   readonly signal: AbortSignal
-  readonly log: Log
+  /** Without it, any error ends the loop. */
+  readonly log?: Log
   /** The sleep after each step, unless the step returns another. */
   readonly everyMs: number
   /** The sleep after a step that met a lost database. */
@@ -23,7 +24,10 @@ export async function repeat(loop: Loop, step: () => Promise<unknown>): Promise<
   const ignoreAbort = onAbort(signal, sleeper.wake)
   try {
     while (!signal.aborted) {
-      const next = await step().catch((error) => (survive(log, error, failure) === 'lost' ? retryMs : everyMs))
+      const next = await step().catch((error) => {
+        if (!log) throw error
+        return survive(log, error, failure) === 'lost' ? retryMs : everyMs
+      })
       await sleeper.sleep(typeof next === 'number' ? next : everyMs)
     }
   } finally {
@@ -40,6 +44,7 @@ const lastLosses = new WeakMap<Log, number>()
  * Any other error is logged as `failure`, or without that thrown on.
  */
 export function survive(log: Log, error: unknown, failure?: string, details = {}): 'lost' | 'failed' {
+  if (error instanceof ShuttingDown) return 'lost'
   if (error instanceof DatabaseLost) {
     if (!lastLosses.has(log)) log.warn({ cause: error.message }, 'the database is lost; work waits until it is back')
     lastLosses.set(log, performance.now())

@@ -11,6 +11,9 @@ export class OperatorError extends Error {
 /** The database is down, restarting or out of space: try again later. A write under way may or may not be applied. */
 export class DatabaseLost extends OperatorError {}
 
+/** This process has stopped waiting for the database, which is no news for the log. */
+export class ShuttingDown extends DatabaseLost {}
+
 /** The code of a system error, such as ENOENT, or the SQLSTATE of a database error. */
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined

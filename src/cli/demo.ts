@@ -1,6 +1,6 @@
 import { basename, delimiter, dirname } from 'node:path'
 import type { Command } from 'commander'
-import type { Workspace } from '../demo/workspace.ts'
+import type { Workspace } from '../demo/demo.ts'
 import { packagePath } from '../package.ts'
 import { action, type Context } from './action.ts'
 import { describeRound, showProgress } from './round-progress.ts'

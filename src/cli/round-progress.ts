@@ -1,3 +1,4 @@
+import { repeat } from '../background.ts'
 import type { RoundProgress, RoundSummary } from '../census/round.ts'
 import { formatNumber } from '../format.ts'
 import { CLEAR_LINE, type Log } from '../log.ts'
@@ -23,18 +24,16 @@ export function showProgress(
   const samples = [{ at: startedAt, done: 0 }]
   const doneSoFar = () => tally.answered + tally.failed
   let counted: { due: number; done: number } | null = null
-  let countAt = 0
 
   async function recount() {
     const began = performance.now()
-    countAt = Number.POSITIVE_INFINITY
     const done = doneSoFar()
     // The crawler itself reports a lost database.
     counted = await countDue().then(
       (due) => ({ due, done }),
       () => counted,
     )
-    countAt = began + (performance.now() - began) / COUNTING_SHARE
+    return Math.max(COUNT_EVERY_MS, (performance.now() - began) / COUNTING_SHARE)
   }
 
   function show() {
@@ -54,13 +53,12 @@ export function showProgress(
     )
   }
 
-  void recount()
-  const timers = [
-    setInterval(() => performance.now() >= countAt && void recount(), COUNT_EVERY_MS),
-    setInterval(show, view.interactive ? DRAW_EVERY_MS : LOG_EVERY_MS),
-  ]
+  const hidden = new AbortController()
+  void repeat({ signal: hidden.signal, everyMs: COUNT_EVERY_MS }, recount)
+  const timer = setInterval(show, view.interactive ? DRAW_EVERY_MS : LOG_EVERY_MS)
   return () => {
-    for (const timer of timers) clearInterval(timer)
+    hidden.abort()
+    clearInterval(timer)
     if (view.interactive) process.stderr.write(CLEAR_LINE)
   }
 }

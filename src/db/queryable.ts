@@ -10,9 +10,18 @@ export interface Database extends Queryable {
   close(): Promise<void>
 }
 
+/** For statements that give one row or none. */
+export async function queryFirst<Row>(
+  db: Queryable,
+  sql: string,
+  values?: readonly unknown[],
+): Promise<Row | undefined> {
+  return (await db.query<Row>(sql, values))[0]
+}
+
 /** For statements that always give exactly one row. */
 export async function queryOne<Row>(db: Queryable, sql: string, values?: readonly unknown[]): Promise<Row> {
-  const [row] = await db.query<Row>(sql, values)
+  const row = await queryFirst<Row>(db, sql, values)
   if (row === undefined) throw new Error(`no row from: ${sql}`)
   return row
 }

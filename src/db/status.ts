@@ -1,3 +1,4 @@
+import type { PauseReason } from '../reasons.ts'
 import { type Database, type Queryable, queryOne } from './queryable.ts'
 
 export interface ProcessRow {
@@ -53,13 +54,13 @@ export interface Pauses {
   readonly total: number
   readonly byReason: Record<string, number>
   /** Those with the most URLs. */
-  readonly capsules: { readonly capsule: string; readonly reason: string; readonly until: Date }[]
+  readonly capsules: { readonly capsule: string; readonly reason: PauseReason; readonly until: Date }[]
 }
 
 const PAUSED = 'FROM capsules WHERE pause_reason IS NOT NULL AND ready_at > now()'
 
 export async function readPauses(db: Queryable, limit: number): Promise<Pauses> {
-  const reasons = await db.query<{ reason: string; count: number }>(
+  const reasons = await db.query<{ reason: PauseReason; count: number }>(
     `SELECT pause_reason AS reason, count(*) ${PAUSED} GROUP BY 1 ORDER BY 2 DESC, 1`,
   )
   return {

@@ -1,9 +1,12 @@
 // Hosts made-up capsules for the demo and the tests. It can misbehave on purpose, unlike the server of Lupa's own pages.
+
 import { once } from 'node:events'
-import type { AddressInfo, Socket } from 'node:net'
+import type { Socket } from 'node:net'
 import { createSecureContext, createServer, type SecureContextOptions, type TLSSocket } from 'node:tls'
+import { portOf } from '../gemini/network.ts'
 import type { Credentials } from '../gemini/server/own-certificate.ts'
-import { type GeminiUrl, MAX_URL_BYTES, parseUrl } from '../gemini/url.ts'
+import { readRequestLine } from '../gemini/server/request.ts'
+import { type GeminiUrl, parseUrl } from '../gemini/url.ts'
 
 /** A whole response with its header, or a function that takes over the connection. Strings are sent as UTF-8. */
 export type RawResponse = string | Uint8Array | ((socket: TLSSocket) => void)
@@ -45,30 +48,19 @@ export async function startCapsuleServer(options: CapsuleServerOptions): Promise
   })
   server.on('secureConnection', (socket) => {
     socket.on('error', () => socket.destroy())
-    readRequest(socket, (line) => answer(socket, line, byHost))
+    readRequestLine(socket, (line) => answer(socket.resume(), line.toString('latin1'), byHost))
   })
   const sockets = new Set<Socket>()
   server.on('connection', (socket: Socket) => sockets.add(socket.once('close', () => sockets.delete(socket))))
   await once(server.listen({ host: address, port }), 'listening')
   return {
-    port: (server.address() as AddressInfo).port,
+    port: portOf(server),
     async close() {
       server.close()
       for (const socket of sockets) socket.destroy()
       await once(server, 'close')
     },
   }
-}
-
-function readRequest(socket: TLSSocket, onRequest: (line: string) => void): void {
-  let received = ''
-  socket.on('data', function onData(chunk: Buffer) {
-    received += chunk.toString('latin1')
-    const end = received.indexOf('\r\n')
-    if (end < 0 && received.length <= MAX_URL_BYTES + 1) return
-    socket.off('data', onData)
-    onRequest(end < 0 ? '' : received.slice(0, end))
-  })
 }
 
 function answer(socket: TLSSocket, line: string, byHost: ReadonlyMap<string, HostedCapsule>): void {

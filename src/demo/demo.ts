@@ -1,18 +1,18 @@
 import { once } from 'node:events'
-import { mkdtemp, rm } from 'node:fs/promises'
+import { mkdtemp, rm, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { startCrawler } from '../census/rejudge.ts'
 import { type RoundProgress, type RoundSummary, runRound } from '../census/round.ts'
 import { addSeeds, withConfiguredSeeds } from '../census/seeds.ts'
+import { parseSettings, type Settings } from '../config/settings.ts'
 import { openDatabase } from '../db/open.ts'
 import { DEFAULT_PORT } from '../gemini/url.ts'
 import type { Log } from '../log.ts'
 import { startService } from '../service/service.ts'
 import { storeSampleHistory } from '../statistics/sample-history.ts'
-import { freePort } from './loopback.ts'
-import { startSampleSpace } from './sample-space.ts'
-import { type Workspace, writeWorkspace } from './workspace.ts'
+import { freePort, LOOPBACK } from './loopback.ts'
+import { DIRECTORY_HOST, type SampleSpace, startSampleSpace } from './sample-space.ts'
 
 interface DemoOptions {
   readonly log: Log
@@ -49,4 +49,56 @@ export async function runDemo({ log, signal, onCrawlStart, onCrawlEnd, onServing
   } finally {
     for (const close of closers.reverse()) await close()
   }
+}
+
+// The files of a demo: what an operator would have written by hand.
+
+export interface Workspace {
+  readonly settings: Settings
+  readonly settingsFile: string
+  readonly jobFile: string
+}
+
+async function writeWorkspace(folder: string, space: SampleSpace, lupaPort: number): Promise<Workspace> {
+  const settingsFile = join(folder, 'lupa.scfg')
+  const jobFile = join(folder, 'wolves.scfg')
+  const text = settingsText(space, lupaPort)
+  await writeFile(settingsFile, text)
+  await writeFile(jobFile, jobText(space))
+  // Not loadSettings, which would let LUPA_DATABASE_URL lead the demo into a real census.
+  return { settings: parseSettings(text, settingsFile), settingsFile, jobFile }
+}
+
+function settingsText(space: SampleSpace, lupaPort: number): string {
+  return `# The settings of a running \`lupa demo\`. This folder is removed when it ends.
+seed gemini://${space.capsuleOf(DIRECTORY_HOST)}/
+
+crawl {
+	resolver ${space.resolver}
+	allow-private ${LOOPBACK}/32
+}
+# Far too fast for other people's servers.
+politeness {
+	capsule-delay 0.02
+	domain-rate 100
+	ip-rate 200
+}
+statistics {
+	directory ${space.capsuleOf(DIRECTORY_HOST)}
+}
+server {
+	listen ${LOOPBACK}:${lupaPort}
+	contact "nobody: this is a demo on made-up capsules"
+}
+`
+}
+
+function jobText(space: SampleSpace): string {
+  return `# Which pages mention wolves, and which cite an RFC?
+name wolves
+seed gemini://${space.capsuleOf(DIRECTORY_HOST)}/
+media-type text/gemini
+keyword wolf
+pattern 'RFC ?\\d+'
+`
 }

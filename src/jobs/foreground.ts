@@ -11,22 +11,16 @@ import type { JobDefinition } from './definition.ts'
 import { createJob } from './drafts.ts'
 import { Jobs } from './jobs.ts'
 import { packRun } from './runs/output.ts'
-import { type JobService, workOnRuns } from './service.ts'
+import { type JobContext, workOnRuns } from './service.ts'
 import type { JobDetails } from './status.ts'
 
 const POLL_MS = 250
-
-interface Foreground extends Omit<JobService, 'crawler'> {
-  readonly folder: string
-  /** Called with the job's state about once a second. */
-  progress?(job: JobDetails): void
-}
 
 /**
  * Runs a job once, with a crawler of this process, and writes its results. The signal cancels it.
  * After a crash, the same job with the same folder goes on where it was.
  */
-export async function runJob(definition: JobDefinition, foreground: Foreground): Promise<JobDetails> {
+export async function runJob(definition: JobDefinition, foreground: JobContext & RunOptions): Promise<JobDetails> {
   const { db, settings, log, signal, folder } = foreground
   const jobs = new Jobs(db, settings)
   await mkdir(folder, { recursive: true })
@@ -46,7 +40,7 @@ export async function runJob(definition: JobDefinition, foreground: Foreground):
   }
   const crawler = await startCrawler({ db, settings, log, command: `job run ${id}` })
   try {
-    await workOnRuns({ crawler, db, signal, purpose: `job ${id}`, pollMs: POLL_MS, poll })
+    await workOnRuns({ ...foreground, crawler, purpose: `job ${id}`, pollMs: POLL_MS, poll })
   } finally {
     await crawler.stop()
   }

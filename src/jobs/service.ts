@@ -1,10 +1,9 @@
+import { repeat, survive } from '../background.ts'
 import type { Settings } from '../config/settings.ts'
 import type { Crawler } from '../crawl/crawler.ts'
 import { deleteExpired, type PendingWork, readPendingWork } from '../db/jobs/jobs.ts'
 import type { Database } from '../db/queryable.ts'
-import { DatabaseLost } from '../errors.ts'
 import type { Log } from '../log.ts'
-import { pause } from '../wait.ts'
 import { MAX_WAIT_SECONDS } from './limits.ts'
 import { giveUpStalled, startScheduledRun } from './runs/lifecycle.ts'
 import { packRun } from './runs/output.ts'
@@ -16,16 +15,20 @@ const EXPIRY_MS = 60_000
 /** For each poll, so that packing a large run holds up no new one. */
 const MAX_BLOCKS_PER_POLL = 10
 
-export interface JobService {
-  readonly crawler: Crawler
+export interface JobContext {
   readonly db: Database
   readonly settings: Settings
   readonly log: Log
   readonly signal: AbortSignal
 }
 
+interface JobService extends JobContext {
+  readonly crawler: Crawler
+}
+
 /** Works on submitted jobs, their schedules, and the packing and expiry of results, until the signal aborts. */
-export async function serveJobs({ crawler, db, settings, log, signal }: JobService): Promise<void> {
+export async function serveJobs(service: JobService): Promise<void> {
+  const { db, settings, log, signal } = service
   let expiredAt = Number.NEGATIVE_INFINITY
   let known = new Map<number, string>()
 
@@ -46,23 +49,16 @@ export async function serveJobs({ crawler, db, settings, log, signal }: JobServi
     return due.length > 0 ? (await readPendingWork(db)).open : open
   }
 
-  while (!signal.aborted) {
-    await workOnRuns({ ...SUBMITTED_JOBS, crawler, db, signal, poll }).catch(async (error) => {
-      log.error({ err: error }, 'work on jobs failed, and starts again in a minute')
-      await pause(RESTART_MS, signal)
-    })
-  }
+  const failure = 'work on jobs failed, and starts again in a minute'
+  await repeat({ signal, log, everyMs: RESTART_MS, failure }, () => workOnRuns({ ...service, ...SUBMITTED_JOBS, poll }))
 }
 
 /** Crawls for submitted jobs until the signal aborts. */
-export function helpWithJobs({ crawler, db, signal }: JobService): Promise<void> {
-  return workOnRuns({ ...SUBMITTED_JOBS, crawler, db, signal, poll: async () => (await readPendingWork(db)).open })
+export function helpWithJobs(service: JobService): Promise<void> {
+  return workOnRuns({ ...service, ...SUBMITTED_JOBS, poll: async () => (await readPendingWork(service.db)).open })
 }
 
-interface WorkOptions {
-  readonly crawler: Crawler
-  readonly db: Database
-  readonly signal: AbortSignal
+interface WorkOptions extends JobService {
   /** Different purposes take turns on a capsule. */
   readonly purpose: string
   readonly pollMs: number
@@ -71,15 +67,14 @@ interface WorkOptions {
 }
 
 /** Crawls for open runs until the signal aborts or `poll` says so. It outlasts a lost database. */
-export async function workOnRuns({ crawler, db, signal, purpose, pollMs, poll }: WorkOptions): Promise<void> {
+export async function workOnRuns({ crawler, db, log, signal, purpose, pollMs, poll }: WorkOptions): Promise<void> {
   const workload = new JobWorkload(db, purpose)
   const end = new AbortController()
   const stopping = AbortSignal.any([signal, end.signal])
-  let crawling: Promise<void> | null = null
+  let crawling: Promise<unknown> | null = null
   const faults: unknown[] = []
 
   function fail(error: unknown): void {
-    if (error instanceof DatabaseLost) return
     faults.push(error)
     end.abort()
   }
@@ -89,23 +84,18 @@ export async function workOnRuns({ crawler, db, signal, purpose, pollMs, poll }:
     if (open === null) return end.abort()
     await workload.follow(open)
     if (open.length === 0) return
-    await giveUpStalled(
-      db,
-      open.map(({ id }) => id),
-    )
+    await giveUpStalled(db, open)
     if (crawling !== null) return crawler.wake()
     crawling = crawler
       .run(workload, { signal: stopping, patience: MAX_WAIT_SECONDS })
-      .then(() => {}, fail)
+      .catch((error) => survive(log, error))
+      .catch(fail)
       .finally(() => {
         crawling = null
       })
   }
 
-  while (!stopping.aborted) {
-    await step().catch(fail)
-    await pause(pollMs, stopping)
-  }
+  await repeat({ signal: stopping, log, everyMs: pollMs }, step).catch(fail)
   // Ends the analysis first, since a turn would wait for an app that loops.
   await workload.follow([])
   await crawling

@@ -13,7 +13,7 @@ import type { JsonValue } from './app-types.ts'
 import type { JobDefinition } from './definition.ts'
 import { programOf } from './drafts.ts'
 import { type FinalOutcome, needsBody, pageOf, statusBehind, taskFor, visitOf } from './runs/visit.ts'
-import type { JobService } from './service.ts'
+import type { JobContext } from './service.ts'
 
 export interface Trial {
   readonly url: string
@@ -27,8 +27,6 @@ export interface Trial {
   readonly output: JsonValue
   readonly console: string
 }
-
-type JobContext = Omit<JobService, 'crawler'>
 
 /** Shows what a job would make of one page, and keeps nothing of it. */
 export async function tryPage(definition: JobDefinition, url: GeminiUrl, context: JobContext): Promise<Trial> {

@@ -6,6 +6,7 @@ import type { RunRow } from '../db/jobs/runs.ts'
 import type { Queryable } from '../db/queryable.ts'
 import { CENSUS_AGENTS, crawlDelay } from '../gemini/robots/match.ts'
 import { capsuleDelay } from '../politeness/delays.ts'
+import { REASONS } from '../reasons.ts'
 import { agentsOf } from './runs/visit.ts'
 
 export const NO_CRAWLER = 'No crawler is running. The job goes on when "lupa serve" is started.'
@@ -34,10 +35,7 @@ export async function explainWait(db: Queryable, settings: Settings, spec: JobSp
 function pauseOf({ abandoned, pauseReason, readyAt }: Backlog): string | null {
   if (abandoned) return 'a crawler stopped while it held the capsule, which is free again within 20 s'
   if (pauseReason === null) return null
-  const until = `until ${readyAt.toISOString().slice(11, 19)} UTC`
-  if (pauseReason === 'slow-down') return `it asked for a pause (status 44), ${until}`
-  if (pauseReason === 'robots-unavailable') return `its robots.txt cannot be read, so it is left alone ${until}`
-  return `it cannot be reached (${pauseReason}), and is left alone ${until}`
+  return `${REASONS[pauseReason].cause}, so it is left alone until ${readyAt.toISOString().slice(11, 19)} UTC`
 }
 
 /** The tightest of the limits on a capsule. */

@@ -1,5 +1,6 @@
 import { isIPv4 } from 'node:net'
-import { codeOf, DatabaseLost, messageOf, OperatorError } from '../errors.ts'
+import { survive } from '../background.ts'
+import { codeOf, messageOf, OperatorError } from '../errors.ts'
 import { GeminiServer } from '../gemini/server/server.ts'
 import { ensureCertificate } from './certificate.ts'
 import { createDispatcher } from './dispatch.ts'
@@ -9,7 +10,6 @@ import { logbookRoutes } from './logbook/routes.ts'
 import { directoryRoutes } from './owners/directory.ts'
 import { frontRoutes } from './owners/front.ts'
 import { listingRoutes } from './owners/listing.ts'
-import { listRoutes } from './owners/lists.ts'
 import { lookupRoutes } from './owners/lookup.ts'
 import { visitRoutes } from './owners/visits.ts'
 import type { Route, SiteContext } from './route.ts'
@@ -23,7 +23,7 @@ function siteRoutes(): Route[] {
     ...directoryRoutes,
     ...lookupRoutes,
     ...listingRoutes(),
-    ...listRoutes,
+
     ...visitRoutes(),
     ...statisticsRoutes(),
     ...logbookRoutes,
@@ -55,8 +55,7 @@ export async function startSite(context: SiteContext): Promise<Site> {
     host: hostname,
     publicPort,
     answer: createDispatcher(context, siteRoutes()),
-    onFailure: (error) =>
-      log[error instanceof DatabaseLost ? 'debug' : 'error']({ err: error }, 'a response was cut short'),
+    onFailure: (error) => survive(log, error, 'a response was cut short'),
   })
 
   const ports: number[] = []

@@ -13,6 +13,8 @@ import { listingPath, sitePath, siteUrl } from './site-url.ts'
 
 export type TemplateSettings = Pick<Settings, 'server' | 'templates'>
 
+type TemplateContext = { readonly settings: TemplateSettings }
+
 const EXTENSION = '.hbs'
 const PRINT = 'print'
 
@@ -165,16 +167,12 @@ const loaded = new WeakMap<TemplateSettings, Templates>()
  * The text of templates/NAME.hbs. Every value passes `safeText`, and one that is missing is an error.
  * For several lines at once, pass `Lines`.
  */
-export function render({ settings }: { readonly settings: TemplateSettings }, name: string, data: object): string {
+export function render({ settings }: TemplateContext, name: string, data: object): string {
   const templates = loaded.get(settings) ?? new Templates(settings)
   loaded.set(settings, templates)
   return templates.render(name, data)
 }
 
-export function page(
-  context: { readonly settings: TemplateSettings },
-  name: string,
-  data: object,
-): Reply & { body: string } {
+export function page(context: TemplateContext, name: string, data: object): Reply & { body: string } {
   return { status: 20, meta: GEMTEXT, body: render(context, name, data) }
 }

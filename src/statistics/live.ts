@@ -1,12 +1,12 @@
 import { once } from 'node:events'
 import { isDeepStrictEqual } from 'node:util'
+import { repeat, survive } from '../background.ts'
 import type { Settings } from '../config/settings.ts'
 import type { Database } from '../db/queryable.ts'
 import { readStamp } from '../db/statistics/census.ts'
 import type { Measurement } from '../db/statistics/measurement.ts'
-import { DatabaseLost } from '../errors.ts'
+import { ShuttingDown } from '../errors.ts'
 import type { Log } from '../log.ts'
-import { pause } from '../wait.ts'
 import { measure } from './measure.ts'
 import { publish, type Statistics } from './publish.ts'
 
@@ -55,8 +55,7 @@ export function startLiveFigures({ db, settings, log }: Sources): LiveFigures {
   let shown: Published | null = null
 
   function report(error: unknown): void {
-    // The crawler reports a lost database, once.
-    if (!stopping.signal.aborted && !(error instanceof DatabaseLost)) log.error({ err: error }, 'the statistics failed')
+    if (!stopping.signal.aborted) survive(log, error, 'the statistics failed')
   }
 
   async function remeasure(stamp: string): Promise<Measurement> {
@@ -92,21 +91,16 @@ export function startLiveFigures({ db, settings, log }: Sources): LiveFigures {
     stamp !== measured?.stamp || measurement !== measured.measurement
 
   // The first measurement of a large census takes long, and whoever waits for it must not hold up a shutdown.
-  const stopped = once(stopping.signal, 'abort').then(() => Promise.reject(new DatabaseLost('Lupa is stopping')))
-  let latest = Promise.race([poll(), stopped])
-
-  async function keepPolling(): Promise<void> {
-    let next = latest
-    for (;;) {
-      const [outcome] = await Promise.allSettled([next])
-      latest = next
-      if (outcome.status === 'rejected') report(outcome.reason)
-      await pause(outcome.status === 'fulfilled' && isBehind(outcome.value) ? POLL_MS : IDLE_POLL_MS, stopping.signal)
-      if (stopping.signal.aborted) return
-      next = poll()
-    }
-  }
-  void keepPolling()
+  const stopped = once(stopping.signal, 'abort').then(() => Promise.reject(new ShuttingDown('Lupa is stopping')))
+  const first = Promise.race([poll(), stopped])
+  let latest = first
+  let polls = 0
+  void repeat({ signal: stopping.signal, everyMs: IDLE_POLL_MS }, async () => {
+    const next = polls++ === 0 ? first : poll()
+    const published = await next.catch(report)
+    latest = next
+    return published && isBehind(published) ? POLL_MS : IDLE_POLL_MS
+  })
 
   return {
     current: async () => (await latest).statistics,

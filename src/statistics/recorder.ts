@@ -1,19 +1,20 @@
 import { createHash } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
+import { survive } from '../background.ts'
 import type { Settings } from '../config/settings.ts'
 import type { Database, Queryable } from '../db/queryable.ts'
 import {
+  addEntry,
+  amendEntry,
   countRounds,
   lockHistory,
   readOutageDays,
   type Setup,
   storeSetup,
   updateWorkingCapsules,
-} from '../db/statistics/events.ts'
-import { addEntry, amendEntry } from '../db/statistics/logbook.ts'
+} from '../db/statistics/logbook.ts'
 import type { Figures, Measurement } from '../db/statistics/measurement.ts'
 import { type Day, readLatestDay, storeSnapshot } from '../db/statistics/snapshots.ts'
-import { DatabaseLost } from '../errors.ts'
 import type { Log } from '../log.ts'
 import { VERSION } from '../package.ts'
 import { dateOf, daysBetween } from '../time.ts'
@@ -43,8 +44,7 @@ export async function recordHistory({ db, settings, log, figures }: Sources): Pr
       await noteDay(tx, measurement)
     })
   } catch (error) {
-    if (!(error instanceof DatabaseLost)) throw error
-    log.debug('the chronicle waits for the database')
+    survive(log, error)
   }
 }
 

@@ -24,7 +24,8 @@ const tapped = {
   },
 }
 const errors = []
-const log = { debug() {}, error: (entry) => errors.push(entry) }
+const warnings = []
+const log = { debug() {}, warn: (entry) => warnings.push(entry), error: (entry) => errors.push(entry) }
 const figures = startLiveFigures({ db: tapped, settings: instance.settings, log })
 afterAll(async () => {
   await figures.stop()
@@ -53,7 +54,7 @@ test('an opt-out shows while a measurement is still under way, and the counts fo
   await until(async () => (await figures.current()).capsules.listed === 1)
 })
 
-test('a lost database is outlived without a word', async () => {
+test('a lost database is outlived with one warning', async () => {
   tap.lost = true
   expect(
     await until(() =>
@@ -72,6 +73,7 @@ test('a lost database is outlived without a word', async () => {
     ),
   )
   expect(errors).toEqual([])
+  expect(warnings).toEqual([{ cause: 'cut off' }])
 })
 
 test('stopping frees whoever waits for the first measurement', async () => {

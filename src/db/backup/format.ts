@@ -71,10 +71,14 @@ function parsePart(line: string): Part {
 
 async function* linesOf(file: string): AsyncGenerator<string> {
   // An error of either stream reaches the loop below.
-  const text = pipeline(createReadStream(file), createGunzip({ chunkSize: 256 * 1024 }), () => {}).setEncoding('utf8')
+  const text: AsyncIterable<string> = pipeline(
+    createReadStream(file),
+    createGunzip({ chunkSize: 256 * 1024 }),
+    () => {},
+  ).setEncoding('utf8')
   let unfinished = ''
   try {
-    for await (const chunk of text as AsyncIterable<string>) {
+    for await (const chunk of text) {
       const lines = chunk.split('\n')
       lines[0] = unfinished + lines[0]
       unfinished = lines.pop() ?? ''

@@ -1,4 +1,5 @@
 import { createServer } from 'node:net'
+import { repeat } from '../../background.ts'
 import { codeOf, OperatorError } from '../../errors.ts'
 import { databaseLost } from '../errors.ts'
 import { LOCK_SPACE } from '../migrations.ts'
@@ -38,20 +39,16 @@ async function lockFolder(dataDir: string): Promise<ServiceLock | null> {
 async function lockServer(url: string): Promise<ServiceLock | null> {
   let holder = await connectAndLock(url)
   if (holder === null) return null
-  let retaking: Promise<void> | null = null
+  const released = new AbortController()
   // The lock goes with the connection when the server restarts.
-  const retake = async () => {
-    holder = await connectAndLock(url).catch(() => null)
-    retaking = null
-  }
-  const watch = setInterval(() => {
-    if (holder === null || holder.broken) retaking ??= retake()
-  }, RETAKE_EVERY_MS).unref()
+  const retaking = repeat({ signal: released.signal, everyMs: RETAKE_EVERY_MS }, async () => {
+    if (holder === null || holder.broken) holder = await connectAndLock(url).catch(() => null)
+  })
   return {
     async release() {
-      clearInterval(watch)
+      released.abort()
       // Not awaited: a server that has stopped answering must not delay the service's end.
-      void Promise.resolve(retaking).then(() => holder?.end())
+      void retaking.then(() => holder?.end())
     },
   }
 }

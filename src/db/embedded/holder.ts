@@ -3,6 +3,7 @@
 import { once } from 'node:events'
 import { createServer } from 'node:net'
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads'
+import { repeat } from '../../background.ts'
 import { SessionMultiplexer } from './multiplexer.ts'
 import { databaseLock, type HolderMessage, type HolderOptions } from './protocol.ts'
 
@@ -19,10 +20,13 @@ async function hold({ dataDir, socketFolder }: HolderOptions, parent: MessagePor
   const engine = await Engine.start(dataDir, () => tell('creating'))
   multiplexer.open(engine)
   tell('ready')
-  const tidying = setInterval(() => void multiplexer.inTurn(() => engine.tidy()), TIDY_EVERY_MS)
+  const closing = new AbortController()
+  const loop = { signal: closing.signal, everyMs: TIDY_EVERY_MS }
+  // Not at once, so that a short command does not wait for it.
+  setTimeout(() => void repeat(loop, () => multiplexer.inTurn(() => engine.tidy())), TIDY_EVERY_MS)
 
   await once(parent, 'message')
-  clearInterval(tidying)
+  closing.abort()
   await multiplexer.shut()
   await engine.close()
   server.close()

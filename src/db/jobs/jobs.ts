@@ -1,4 +1,4 @@
-import { type Queryable, queryOne } from '../queryable.ts'
+import { type Queryable, queryFirst, queryOne } from '../queryable.ts'
 
 /** A job's directives, checked and with their defaults. Its seeds and files are kept apart. */
 export interface JobSpec {
@@ -64,8 +64,8 @@ export async function findJobs(db: Queryable, viewerId: number | null, idOrName:
   return byId.length > 0 ? byId : jobs
 }
 
-export async function lockJob(tx: Queryable, id: string): Promise<JobRow | undefined> {
-  return (await tx.query<JobRow>(`${JOBS} WHERE id = $1 FOR NO KEY UPDATE`, [id]))[0]
+export function lockJob(tx: Queryable, id: string): Promise<JobRow | undefined> {
+  return queryFirst(tx, `${JOBS} WHERE id = $1 FOR NO KEY UPDATE`, [id])
 }
 
 export async function insertJob(
@@ -86,8 +86,8 @@ export async function updateDraft(db: Queryable, id: string, spec: JobSpec, app:
   await db.query('UPDATE jobs SET spec = $2, app = $3 WHERE id = $1 AND run_count = 0', [id, JSON.stringify(spec), app])
 }
 
-export async function readProgram(db: Queryable, id: string): Promise<(JobFiles & { spec: JobSpec }) | undefined> {
-  return (await db.query<JobFiles & { spec: JobSpec }>('SELECT spec, app, data FROM jobs WHERE id = $1', [id]))[0]
+export function readProgram(db: Queryable, id: string): Promise<(JobFiles & { spec: JobSpec }) | undefined> {
+  return queryFirst(db, 'SELECT spec, app, data FROM jobs WHERE id = $1', [id])
 }
 
 export async function scheduleJob(db: Queryable, id: string, at: Date | null): Promise<void> {

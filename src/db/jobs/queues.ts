@@ -2,6 +2,7 @@ import type { Robots } from '../../gemini/robots/parse.ts'
 import type { PauseReason } from '../../reasons.ts'
 import type { CandidateQuery } from '../crawl/leases.ts'
 import type { Queryable } from '../queryable.ts'
+import { withRows } from '../with-rows.ts'
 
 export interface QueueRow {
   readonly runId: number
@@ -50,25 +51,20 @@ export function reservationsOn(db: Queryable, capsuleIds: readonly number[]): Pr
 }
 
 /** Makes, changes or, when nothing is pending, deletes each. */
-export async function writeQueues(tx: Queryable, queues: readonly QueueRow[]): Promise<void> {
-  await tx.query(
-    `WITH given AS (
-       SELECT * FROM json_to_recordset($1)
-         AS ("runId" integer, "capsuleId" integer, pending integer, reserved integer, refusals integer, served boolean)
-     ), emptied AS (
-       DELETE FROM job_queues USING given WHERE run_id = "runId" AND capsule_id = "capsuleId" AND given.pending = 0
-     )
-     INSERT INTO job_queues AS queue (run_id, capsule_id, pending, reserved, refusals, waiting_since)
-     SELECT "runId", "capsuleId", pending, reserved, refusals, coalesce(
-       (SELECT waiting_since FROM job_queues WHERE run_id = "runId" AND capsule_id = "capsuleId" AND NOT served),
-       clock_timestamp()
-     )
-     FROM given WHERE pending > 0
-     ON CONFLICT (run_id, capsule_id) DO UPDATE SET pending = excluded.pending, reserved = excluded.reserved,
-       refusals = excluded.refusals, waiting_since = excluded.waiting_since`,
-    [JSON.stringify(queues)],
-  )
-}
+export const writeQueues = withRows<QueueRow>(
+  { runId: 'int', capsuleId: 'int', pending: 'int', reserved: 'int', refusals: 'int', served: 'boolean' },
+  `WITH emptied AS (
+     DELETE FROM job_queues USING given WHERE run_id = "runId" AND capsule_id = "capsuleId" AND given.pending = 0
+   )
+   INSERT INTO job_queues AS queue (run_id, capsule_id, pending, reserved, refusals, waiting_since)
+   SELECT "runId", "capsuleId", pending, reserved, refusals, coalesce(
+     (SELECT waiting_since FROM job_queues WHERE run_id = "runId" AND capsule_id = "capsuleId" AND NOT served),
+     clock_timestamp()
+   )
+   FROM given WHERE pending > 0
+   ON CONFLICT (run_id, capsule_id) DO UPDATE SET pending = excluded.pending, reserved = excluded.reserved,
+     refusals = excluded.refusals, waiting_since = excluded.waiting_since`,
+)
 
 export async function addReserved(tx: Queryable, byRun: ReadonlyMap<number, number>): Promise<void> {
   await tx.query(
@@ -147,9 +143,8 @@ export function crawlersOf(db: Queryable, jobId: string): Promise<{ offline: boo
   )
 }
 
-export async function pauseOf(db: Queryable, capsuleId: number): Promise<string | null> {
-  const [row] = await db.query<{ reason: string | null }>('SELECT pause_reason AS reason FROM capsules WHERE id = $1', [
-    capsuleId,
-  ])
+export async function pauseOf(db: Queryable, capsuleId: number): Promise<PauseReason | null> {
+  const sql = 'SELECT pause_reason AS reason FROM capsules WHERE id = $1'
+  const [row] = await db.query<{ reason: PauseReason | null }>(sql, [capsuleId])
   return row?.reason ?? null
 }

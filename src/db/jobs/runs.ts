@@ -1,4 +1,4 @@
-import { type Queryable, queryOne } from '../queryable.ts'
+import { type Queryable, queryFirst, queryOne } from '../queryable.ts'
 
 export type EndedBecause = 'done' | 'max-pages' | 'cancelled'
 
@@ -54,14 +54,14 @@ export function lockOpenRuns(tx: Queryable, ids: readonly number[]): Promise<Run
   )
 }
 
-export async function lockOpenRunOf(tx: Queryable, jobId: string): Promise<RunRow | undefined> {
+export function lockOpenRunOf(tx: Queryable, jobId: string): Promise<RunRow | undefined> {
   const sql = `SELECT ${COLUMNS} FROM job_runs WHERE job_id = $1 AND ended_at IS NULL FOR NO KEY UPDATE`
-  return (await tx.query<RunRow>(sql, [jobId]))[0]
+  return queryFirst(tx, sql, [jobId])
 }
 
-export async function lockUnpackedRun(tx: Queryable, id: number): Promise<RunRow | undefined> {
+export function lockUnpackedRun(tx: Queryable, id: number): Promise<RunRow | undefined> {
   const sql = `SELECT ${COLUMNS} FROM job_runs WHERE id = $1 AND ended_at IS NOT NULL AND NOT packed FOR NO KEY UPDATE`
-  return (await tx.query<RunRow>(sql, [id]))[0]
+  return queryFirst(tx, sql, [id])
 }
 
 export async function updateRun(tx: Queryable, run: RunRow): Promise<void> {
@@ -80,8 +80,8 @@ export async function updateRun(tx: Queryable, run: RunRow): Promise<void> {
       run.pending,
       run.results,
       run.linksDropped,
-      JSON.stringify(run.crawlStatuses),
-      JSON.stringify(run.analysisStatuses),
+      run.crawlStatuses,
+      run.analysisStatuses,
       run.appMs,
       run.chunkBytes,
       run.rowBytes,
@@ -105,14 +105,9 @@ export interface Chunk {
   readonly data: Buffer
 }
 
-export async function readChunk(
-  db: Queryable,
-  runId: number,
-  file: ChunkedFile,
-  number: number,
-): Promise<Chunk | undefined> {
+export function readChunk(db: Queryable, runId: number, file: ChunkedFile, number: number): Promise<Chunk | undefined> {
   const sql = 'SELECT number, data FROM job_chunks WHERE run_id = $1 AND file = $2 AND number = $3'
-  return (await db.query<Chunk>(sql, [runId, file, number]))[0]
+  return queryFirst(db, sql, [runId, file, number])
 }
 
 /** Chunks are numbered from 0, without gaps. */

@@ -1,4 +1,4 @@
-import { type Queryable, queryOne } from '../queryable.ts'
+import { type Queryable, queryFirst, queryOne } from '../queryable.ts'
 
 /** Somebody who is admitted to the portal. */
 export interface User {
@@ -24,12 +24,12 @@ const USERS = `
 
 export const listUsers = (db: Queryable): Promise<User[]> => db.query(`${USERS} ORDER BY name`)
 
-export async function findUser<Key extends 'id' | 'name' | 'fingerprint'>(
+export function findUser<Key extends 'id' | 'name' | 'fingerprint'>(
   db: Queryable,
   key: Key,
   value: User[Key],
 ): Promise<User | undefined> {
-  return (await db.query<User>(`${USERS} WHERE ${key} = $1`, [value]))[0]
+  return queryFirst(db, `${USERS} WHERE ${key} = $1`, [value])
 }
 
 /** Lets one request at a time count against a user's quotas. */

@@ -1,30 +1,8 @@
 import { type Queryable, queryOne } from '../queryable.ts'
-import { isoTimeSql, rankingSql, type Tally, tallySql } from './tables.ts'
+import { type Each, isoTimeSql, objectSql, rankingSql, type Tally, tallySql } from './tables.ts'
 
 export const NEW_FOR_DAYS = 7
 export const EXPIRING_WITHIN_DAYS = 30
-
-export interface CapsuleCounts {
-  readonly known: number
-  readonly working: number
-  readonly listed: number
-  readonly new: number
-  readonly withRobotsTxt: number
-  readonly otherPort: number
-  readonly ports: Tally
-}
-
-export interface CertificateCounts {
-  readonly selfSigned: number
-  readonly letsEncrypt: number
-  readonly otherAuthority: number
-  readonly expired: number
-  readonly expiringSoon: number
-  readonly nameMismatch: number
-  readonly keyTypes: Tally
-  readonly keySizes: Tally
-  readonly signatureAlgorithms: Tally
-}
 
 /** The working capsules that share a domain, an address or a certificate authority. */
 export interface Group {
@@ -60,6 +38,32 @@ const groupsOf = (column: string) =>
     'capsules DESC, name',
   )
 
+const CAPSULE_COUNTS = {
+  known: '(SELECT count(*) FROM known_capsules)',
+  working: 'count(*)',
+  listed: 'count(*) FILTER (WHERE nameable)',
+  new: 'count(*) FILTER (WHERE is_new)',
+  withRobotsTxt: 'count(*) FILTER (WHERE has_robots_txt)',
+  otherPort: 'count(*) FILTER (WHERE port <> 1965)',
+}
+const CAPSULE_TALLIES = { ports: tallyOf('port') }
+export type CapsuleCounts = Each<typeof CAPSULE_COUNTS, number> & Each<typeof CAPSULE_TALLIES, Tally>
+
+const CERTIFICATE_COUNTS = {
+  selfSigned: 'count(*) FILTER (WHERE self_signed)',
+  letsEncrypt: "count(*) FILTER (WHERE authority = 'Let''s Encrypt')",
+  otherAuthority: "count(*) FILTER (WHERE authority <> 'Let''s Encrypt')",
+  expired: 'count(*) FILTER (WHERE not_after < now())',
+  expiringSoon: 'count(*) FILTER (WHERE expiring)',
+  nameMismatch: 'count(*) FILTER (WHERE NOT name_matches)',
+}
+const CERTIFICATE_TALLIES = {
+  keyTypes: tallyOf('key_type'),
+  keySizes: tallyOf("key_type || coalesce('-' || key_bits, '')"),
+  signatureAlgorithms: tallyOf('signature_algorithm'),
+}
+export type CertificateCounts = Each<typeof CERTIFICATE_COUNTS, number> & Each<typeof CERTIFICATE_TALLIES, Tally>
+
 const CAPSULE_FIGURES = `
   WITH working AS MATERIALIZED (
     SELECT id, name, nameable, port, domain, tld, address, tls_version, has_robots_txt, first_answer_at,
@@ -72,26 +76,8 @@ const CAPSULE_FIGURES = `
     WHERE working
   )
   SELECT
-    json_build_object(
-      'known', (SELECT count(*) FROM known_capsules),
-      'working', count(*),
-      'listed', count(*) FILTER (WHERE nameable),
-      'new', count(*) FILTER (WHERE is_new),
-      'withRobotsTxt', count(*) FILTER (WHERE has_robots_txt),
-      'otherPort', count(*) FILTER (WHERE port <> 1965),
-      'ports', ${tallyOf('port')}
-    ) AS capsules,
-    json_build_object(
-      'selfSigned', count(*) FILTER (WHERE self_signed),
-      'letsEncrypt', count(*) FILTER (WHERE authority = 'Let''s Encrypt'),
-      'otherAuthority', count(*) FILTER (WHERE authority <> 'Let''s Encrypt'),
-      'expired', count(*) FILTER (WHERE not_after < now()),
-      'expiringSoon', count(*) FILTER (WHERE expiring),
-      'nameMismatch', count(*) FILTER (WHERE NOT name_matches),
-      'keyTypes', ${tallyOf('key_type')},
-      'keySizes', ${tallyOf("key_type || coalesce('-' || key_bits, '')")},
-      'signatureAlgorithms', ${tallyOf('signature_algorithm')}
-    ) AS certificates,
+    ${objectSql({ ...CAPSULE_COUNTS, ...CAPSULE_TALLIES })} AS capsules,
+    ${objectSql({ ...CERTIFICATE_COUNTS, ...CERTIFICATE_TALLIES })} AS certificates,
     ${tallyOf('tls_version')} AS "tlsVersions",
     json_build_object(
       'total', count(DISTINCT address),

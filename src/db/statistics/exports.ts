@@ -1,3 +1,4 @@
+import type { UrlState } from '../listing/capsule.ts'
 import type { Queryable } from '../queryable.ts'
 import { isoTimeSql } from './tables.ts'
 
@@ -5,8 +6,8 @@ export interface UrlRow {
   readonly url: string
   readonly referrer: string | null
   readonly redirectTo: string | null
-  readonly outcome: string
-  readonly reason: string | null
+  readonly outcome: UrlState['outcome']
+  readonly reason: UrlState['reason']
   readonly status: number | null
   readonly size: number | null
   readonly mediaType: string | null

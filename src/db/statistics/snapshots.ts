@@ -1,4 +1,4 @@
-import { type Queryable, queryOne } from '../queryable.ts'
+import { type Queryable, queryFirst, queryOne } from '../queryable.ts'
 import type { Measurement } from './measurement.ts'
 import { isoTimeSql } from './tables.ts'
 
@@ -41,9 +41,8 @@ export async function storeSnapshot(db: Queryable, snapshot: Snapshot, singles: 
   return stored.length > 0
 }
 
-export async function readSnapshot(db: Queryable, date: string): Promise<Snapshot | undefined> {
-  const [snapshot] = await db.query<Snapshot>('SELECT figures, rankings, sample FROM snapshots WHERE day = $1', [date])
-  return snapshot
+export function readSnapshot(db: Queryable, date: string): Promise<Snapshot | undefined> {
+  return queryFirst(db, 'SELECT figures, rankings, sample FROM snapshots WHERE day = $1', [date])
 }
 
 /** Oldest first. Ten years of days take a few megabytes. */
@@ -52,12 +51,8 @@ export function readDays(db: Queryable, from = '-infinity', to = 'infinity'): Pr
 }
 
 /** The latest real snapshot up to and including `date`. */
-export async function readLatestDay(db: Queryable, date: string): Promise<Day | undefined> {
-  const [day] = await db.query<Day>(
-    `SELECT ${DAY} FROM snapshots WHERE day <= $1 AND NOT sample ORDER BY day DESC LIMIT 1`,
-    [date],
-  )
-  return day
+export function readLatestDay(db: Queryable, date: string): Promise<Day | undefined> {
+  return queryFirst(db, `SELECT ${DAY} FROM snapshots WHERE day <= $1 AND NOT sample ORDER BY day DESC LIMIT 1`, [date])
 }
 
 /** The dates of the snapshots next to `date`, across any gap. */

@@ -39,3 +39,10 @@ export function rankingSql(rows: string, order: string): string {
 export function isoTimeSql(time: string): string {
   return `to_char(${time} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')`
 }
+
+/** SQL for a JSON object with the SQL of each field. A type that is made from the same keys cannot drift from it. */
+export function objectSql(fields: Readonly<Record<string, string>>): string {
+  return `json_build_object(${Object.entries(fields).map(([key, sql]) => `'${key}', ${sql}`)})`
+}
+
+export type Each<Fields, Value> = { readonly [Key in keyof Fields]: Value }

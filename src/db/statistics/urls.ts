@@ -1,33 +1,10 @@
 import { type Queryable, queryOne } from '../queryable.ts'
-import { rankingSql, type Tally, tallySql } from './tables.ts'
-
-export interface UrlCounts {
-  readonly known: number
-  /** These four are the outcomes, and add up to `known`. */
-  readonly pending: number
-  readonly answered: number
-  readonly failed: number
-  readonly skipped: number
-  readonly recent: number
-  readonly working: number
-  readonly gemtext: number
-  readonly wrongEncoding: number
-  readonly truncated: number
-}
+import { type Each, objectSql, rankingSql, type Tally, tallySql } from './tables.ts'
 
 interface CapsuleSize {
   readonly capsule: string
   readonly urls: number
   readonly bytes: number
-}
-
-export interface UrlTallies {
-  readonly mediaTypes: Tally
-  readonly charsets: Tally
-  readonly languageTags: Tally
-  readonly languages: Tally
-  readonly statusCodes: Tally
-  readonly failureReasons: Tally
 }
 
 export interface SizeRankings {
@@ -52,6 +29,31 @@ const languagesSql = (name: string) =>
       FROM (SELECT tags, urls, unnest(string_to_array(tags, ',')) AS tag FROM declared) tagged
     ) named`)
 
+const URL_COUNTS = {
+  known: 'coalesce(sum(urls), 0)',
+  // These four are the outcomes, and add up to `known`.
+  pending: urlsWhere("outcome = 'pending'"),
+  answered: urlsWhere("outcome = 'answered'"),
+  failed: urlsWhere("outcome = 'failed'"),
+  skipped: urlsWhere("outcome = 'skipped'"),
+  recent: urlsWhere('recent'),
+  working: urlsWhere('working'),
+  gemtext: urlsWhere("working AND media_type = 'text/gemini'"),
+  wrongEncoding: urlsWhere('working AND wrong_encoding'),
+  truncated: urlsWhere('working AND truncated'),
+}
+export type UrlCounts = Each<typeof URL_COUNTS, number>
+
+const URL_TALLIES = {
+  mediaTypes: tallySql('SELECT media_type, urls FROM kinds WHERE working'),
+  charsets: tallySql("SELECT coalesce(charset, 'unspecified'), urls FROM kinds WHERE working"),
+  languageTags: languagesSql('tag'),
+  languages: languagesSql("split_part(tag, '-', 1)"),
+  statusCodes: tallySql('SELECT status, urls FROM kinds WHERE recent'),
+  failureReasons: tallySql("SELECT reason, urls FROM kinds WHERE outcome = 'failed'"),
+}
+export type UrlTallies = Each<typeof URL_TALLIES, Tally>
+
 // One pass reduces the URLs to their kinds, from which every figure here follows.
 const URL_FIGURES = `
   WITH kinds AS MATERIALIZED (
@@ -67,26 +69,8 @@ const URL_FIGURES = `
     JOIN known_capsules ON id = capsule_id AND nameable
   )
   SELECT
-    json_build_object(
-      'known', coalesce(sum(urls), 0),
-      'pending', ${urlsWhere("outcome = 'pending'")},
-      'answered', ${urlsWhere("outcome = 'answered'")},
-      'failed', ${urlsWhere("outcome = 'failed'")},
-      'skipped', ${urlsWhere("outcome = 'skipped'")},
-      'recent', ${urlsWhere('recent')},
-      'working', ${urlsWhere('working')},
-      'gemtext', ${urlsWhere("working AND media_type = 'text/gemini'")},
-      'wrongEncoding', ${urlsWhere('working AND wrong_encoding')},
-      'truncated', ${urlsWhere('working AND truncated')}
-    ) AS urls,
-    json_build_object(
-      'mediaTypes', ${tallySql('SELECT media_type, urls FROM kinds WHERE working')},
-      'charsets', ${tallySql("SELECT coalesce(charset, 'unspecified'), urls FROM kinds WHERE working")},
-      'languageTags', ${languagesSql('tag')},
-      'languages', ${languagesSql("split_part(tag, '-', 1)")},
-      'statusCodes', ${tallySql('SELECT status, urls FROM kinds WHERE recent')},
-      'failureReasons', ${tallySql("SELECT reason, urls FROM kinds WHERE outcome = 'failed'")}
-    ) AS tallies,
+    ${objectSql(URL_COUNTS)} AS urls,
+    ${objectSql(URL_TALLIES)} AS tallies,
     coalesce(sum(bytes) FILTER (WHERE working), 0) AS bytes,
     ${urlsWhere('recent AND NOT close_notify')} AS "missingCloseNotify",
     ${rankingSql('SELECT * FROM capsule_sizes', 'urls DESC, capsule')} AS "capsulesByUrls",

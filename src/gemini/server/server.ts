@@ -1,8 +1,9 @@
 import { once } from 'node:events'
-import { type AddressInfo, createServer as createListener, type Server, type Socket } from 'node:net'
+import { createServer as createListener, type Server, type Socket } from 'node:net'
 import type { TLSSocket } from 'node:tls'
 import { createServer, type IncomingRequest, type OutgoingResponse } from '@derhuerst/gemini'
 import { within } from '../../wait.ts'
+import { portOf } from '../network.ts'
 import type { GeminiUrl } from '../url.ts'
 import { Admission, SERVER_LIMITS, type ServerLimits } from './limits.ts'
 import type { Credentials } from './own-certificate.ts'
@@ -67,7 +68,7 @@ export class GeminiServer {
     const listener = createListener({ noDelay: true }, (socket) => this.#accept(socket))
     await once(listener.listen(address), 'listening')
     this.#listeners.push(listener.on('error', this.#options.onFailure))
-    return (listener.address() as AddressInfo).port
+    return portOf(listener)
   }
 
   /** Gives responses that are under way a moment to end. */

@@ -45,13 +45,9 @@ export async function extendFrontier(
 ): Promise<void> {
   const { run } = counters
   for (let next = shortest(discoveries, spec); next.size > 0; ) {
-    const known = await findUrls(
-      tx,
-      run.id,
-      [...next.values()].map(({ capsuleId, url }) => ({ capsuleId, path: url.path })),
-    )
+    const keys = [...next.values()].map(({ capsuleId, url }) => ({ capsuleId, path: url.path }))
     const nearer = new Map<number, Position & { href: string }>()
-    for (const row of known) {
+    for (const row of await findUrls(tx, keys, run.id)) {
       const key = keyOf(row.capsuleId, row.path)
       const discovery = next.get(key)
       next.delete(key)
@@ -66,9 +62,9 @@ export async function extendFrontier(
     }
 
     const added = [...next.values()].flatMap((discovery) => admit(counters, spec, discovery) ?? [])
-    if (added.length > 0) await insertUrls(tx, run.id, added)
+    await insertUrls(tx, added, run.id)
 
-    const sources = nearer.size > 0 ? await moveUrls(tx, run.id, [...nearer.values()]) : []
+    const sources = await moveUrls(tx, [...nearer.values()], run.id)
     const onward = sources.flatMap(({ number, redirects, targets }) => {
       const page = nearer.get(number)
       return page && targets ? discoveriesFrom({ ...page, redirects }, targets) : []

@@ -1,5 +1,5 @@
 import { nextRun } from '../../config/schedule.ts'
-import { type JobRow, lockJob, scheduleJob } from '../../db/jobs/jobs.ts'
+import { type JobRow, lockJob, type PendingWork, scheduleJob } from '../../db/jobs/jobs.ts'
 import { findStalled } from '../../db/jobs/queues.ts'
 import { insertRun, lockOpenRunOf, lockOpenRuns, type RunRow } from '../../db/jobs/runs.ts'
 import { enqueueSeeds } from '../../db/jobs/seeds.ts'
@@ -52,7 +52,8 @@ function cancelRun(tx: Queryable, run: RunRow, note: string | null): Promise<voi
 }
 
 /** Gives up the URLs of capsules that are unreachable or paused for long, whether a job or the census found that out. */
-export async function giveUpStalled(db: Database, runIds: readonly number[]): Promise<void> {
+export async function giveUpStalled(db: Database, open: PendingWork['open']): Promise<void> {
+  const runIds = open.map(({ id }) => id)
   const stalled = await findStalled(db, runIds, { seconds: MAX_WAIT_SECONDS, refusals: MAX_REFUSALS })
   if (stalled.length === 0) return
   await db.transaction(async (tx) => {

@@ -43,11 +43,8 @@ export async function recordResults(
     // Without a limit on depth, a shorter way to a page cannot bring its links into scope.
     return { ...result, targets, redirects, kept: redirects || spec.depth !== null ? targets : null }
   })
-  const recorded = await recordVisits(
-    tx,
-    run.id,
-    pages.map(({ visit, kept }) => ({ ...visit, targets: kept })),
-  )
+  const visits = pages.map(({ visit, kept }) => ({ ...visit, targets: kept }))
+  const recorded = await recordVisits(tx, visits, run.id)
   const places = new Map(recorded.map((place) => [place.number, place]))
 
   const lines: string[] = []

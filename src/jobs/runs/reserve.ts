@@ -41,9 +41,7 @@ export async function reserveTurns(
   }
 
   const reserved = chosen.map(({ queue }) => queue)
-  if (reserved.length > 0) {
-    await writeQueues(tx, reserved)
-    await addReserved(tx, added)
-  }
+  await writeQueues(tx, reserved)
+  if (added.size > 0) await addReserved(tx, added)
   return reserved
 }

@@ -5,6 +5,7 @@ import type { JobSpec } from '../../db/jobs/jobs.ts'
 import type { Visit } from '../../db/jobs/urls.ts'
 import { type Header, statusClass } from '../../gemini/header.ts'
 import { type GeminiUrl, redirectTarget } from '../../gemini/url.ts'
+import { isFailure, type PauseReason } from '../../reasons.ts'
 import { isTextual, type Page, type Program, type Report } from '../analysis/protocol.ts'
 
 export type FinalOutcome = Exclude<Outcome, { kind: 'slowed' }>
@@ -42,8 +43,6 @@ export function visitOf(url: GeminiUrl, outcome: FinalOutcome, report: Report): 
 }
 
 /** The status of the URLs that a capsule's long pause keeps a job from. */
-export function statusBehind(pauseReason: string | null): string {
-  return pauseReason === null || pauseReason === 'slow-down' || pauseReason === 'robots-unavailable'
-    ? 'postponed'
-    : pauseReason
+export function statusBehind(pauseReason: PauseReason | null): string {
+  return isFailure(pauseReason) ? pauseReason : 'postponed'
 }

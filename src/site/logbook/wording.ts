@@ -1,6 +1,5 @@
 import type { Queryable } from '../../db/queryable.ts'
-import type { Movement, Setup } from '../../db/statistics/events.ts'
-import type { Entry, LogbookEvent } from '../../db/statistics/logbook.ts'
+import type { Entry, LogbookEvent, Movement, Setup } from '../../db/statistics/logbook.ts'
 import { formatCount, formatDuration, formatNumber } from '../../format.ts'
 import { parseTyped } from '../../gemini/url.ts'
 import { loadVisibilityFilter, type VisibilityFilter } from '../../statistics/visibility-filter.ts'

@@ -1,18 +1,31 @@
 import { urlCap } from '../../crawl/policy.ts'
-import type { CapsuleProfile } from '../../db/listing/capsule.ts'
+import type { CapsuleProfile, UrlState } from '../../db/listing/capsule.ts'
+import {
+  listBacklinks,
+  listBrokenUrls,
+  listDeadLinks,
+  listLodgers,
+  listMisencodedUrls,
+  listUrls,
+} from '../../db/listing/urls.ts'
+import type { Slice } from '../../db/queryable.ts'
 import { EXPIRING_WITHIN_DAYS } from '../../db/statistics/capsules.ts'
 import { statusClass } from '../../gemini/header.ts'
-import { MAX_CAPSULES_PER_DOMAIN, MAX_LINKS_PER_PAGE } from '../../limits.ts'
+import { urlAt } from '../../gemini/url.ts'
+import { DEAD_DAYS, MAX_CAPSULES_PER_DOMAIN, MAX_LINKS_PER_PAGE } from '../../limits.ts'
 import { DAY_MS } from '../../time.ts'
-import type { Route } from '../route.ts'
-import { isUnreadable } from './listing-status.ts'
+import { NOT_FOUND, paged, type Route, type SiteContext } from '../route.ts'
+import { pathAbout } from '../site-url.ts'
+import { describeState, isUnreadable } from './listing-status.ts'
 import { partRoutes, redactedPage, robotsLines, robotsOf, type Subject } from './subject.ts'
 import { createSummaries } from './summary.ts'
 
 const MAX_ROBOTS_LINES = 20
 const EXPIRY_WARNING_MS = EXPIRING_WITHIN_DAYS * DAY_MS
 
-export function listingRoutes(): Route[] {
+export const listingRoutes = (): Route[] => [...overviewRoutes(), ...listRoutes]
+
+function overviewRoutes(): Route[] {
   const summaryOf = createSummaries()
   return partRoutes('', async ({ context }, subject) => {
     const { capsule, home, part } = subject
@@ -38,7 +51,9 @@ function certificatesOf({ certificates, now }: CapsuleProfile) {
   const current = certificates.find((certificate) => certificate.current)
   const msLeft = current?.notAfter ? Date.parse(current.notAfter) - now.getTime() : Infinity
   return {
-    certificate: current && { ...current, expired: msLeft < 0, expiresSoon: msLeft >= 0 && msLeft < EXPIRY_WARNING_MS },
+    certificate: current
+      ? { ...current, expired: msLeft < 0, expiresSoon: msLeft >= 0 && msLeft < EXPIRY_WARNING_MS }
+      : null,
     earlierCertificates: certificates.filter((certificate) => !certificate.current),
   }
 }
@@ -56,3 +71,38 @@ function robotsExcerpt(subject: Subject) {
     hasMore: lines.length > MAX_ROBOTS_LINES,
   }
 }
+
+type Load = (context: SiteContext, subject: Subject, slice: Slice) => Promise<readonly unknown[]>
+
+const ROWS_PER_PAGE = 50
+
+const described = (rows: readonly UrlState[]) => rows.map((row) => ({ ...row, state: describeState(row) }))
+
+/** Each name is both the last segment of a route and a template in listing/. */
+const LISTS: Readonly<Record<string, Load>> = {
+  urls: async ({ db, settings }, { part, home }, slice) => {
+    const urls = await listUrls(db, part, slice)
+    return described(urls.map((url) => ({ ...url, why: pathAbout(settings, '/why', urlAt(home.capsule, url.path)) })))
+  },
+  broken: ({ db }, { part }, slice) => listBrokenUrls(db, part, slice).then(described),
+  'wrong-encoding': ({ db }, { part }, slice) => listMisencodedUrls(db, part, slice),
+  'dead-links': ({ db }, { part }, slice) => listDeadLinks(db, part, slice).then(described),
+  backlinks: async ({ db }, { part }, slice) => {
+    const links = await listBacklinks(db, part, slice)
+    return links.map((link, at) => ({ ...link, isNewTarget: link.toPath !== links[at - 1]?.toPath }))
+  },
+  lodgers: ({ db }, { part }, slice) => listLodgers(db, part, slice),
+  rules: async (_context, subject, { offset, limit }) => {
+    const reading = robotsOf(subject)
+    return reading ? robotsLines(reading).slice(offset, offset + limit) : []
+  },
+}
+
+const listRoutes: Route[] = Object.entries(LISTS).flatMap(([name, load]) =>
+  partRoutes(name, async (request, subject) => {
+    const { context } = request
+    const list = await paged(request, ROWS_PER_PAGE, (slice) => load(context, subject, slice))
+    if (list === null) return NOT_FOUND
+    return redactedPage(context, `listing/${name}`, { ...subject, ...list, deadDays: DEAD_DAYS }, subject.home.host)
+  }),
+)

@@ -13,6 +13,9 @@ import { type ListingStatus, listingStatusOf } from './listing-status.ts'
 /** The listing of a whole capsule and that of one lodger have the same pages below them. */
 export const PART_PATHS = ['/capsule/:host/', '/capsule/:host/~:lodger/']
 
+/** Templates ask any status for these. */
+const NO_DETAILS: object = { cause: null, ban: null }
+
 /** What a listing is about, and what each of its templates is told. */
 export interface Subject {
   readonly capsule: CapsuleProfile
@@ -23,6 +26,7 @@ export interface Subject {
   readonly title: string
   /** The route of the listing. */
   readonly listing: string
+  /** Named as the released templates know it. */
   readonly standing: ListingStatus
 }
 
@@ -57,7 +61,7 @@ export async function findSubject({ db, settings }: SiteContext, url: GeminiUrl)
     isLodger,
     title: isLodger ? home.capsule + home.path : home.capsule,
     listing: listingOf(home),
-    standing: listingStatusOf(capsule, home.path, isScopeExcluded),
+    standing: { ...NO_DETAILS, ...listingStatusOf(capsule, home.path, isScopeExcluded) },
   }
 }
 

@@ -2,7 +2,7 @@ import { formatNumber } from '../../format.ts'
 import { Lines } from '../safe-text.ts'
 
 /** Fits a phone, and a terminal client's margins at 80 columns. */
-export const WIDTH = 60
+const WIDTH = 60
 const BAR_WIDTH = 12
 const EIGHTHS = ' ▏▎▍▌▋▊▉'
 const LEVELS = '▁▂▃▄▅▆▇█'

@@ -10,7 +10,11 @@ export default defineConfig(({ mode }) => ({
     // Tests start real processes and databases, also on busy machines. None of them measures time.
     testTimeout: 120_000,
     hookTimeout: 120_000,
-    // Each file may run an embedded database, which takes some hundred megabytes.
-    maxWorkers: Math.min(4, availableParallelism()),
+    // Tests spend much of their time waiting. Each may need an embedded database, which takes some hundred megabytes.
+    maxWorkers: Math.min(6, 3 * availableParallelism()),
+    // A worker loads the source once for all its files, so a test must undo what it does to globals.
+    isolate: false,
+    // As NODE_FLAGS in test/support/lupa.ts.
+    execArgv: ['--liftoff-only'],
   },
 }))

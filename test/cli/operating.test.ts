@@ -5,6 +5,7 @@ import { createServer } from 'node:net'
 import { join } from 'node:path'
 import { afterAll, expect, onTestFinished, test } from 'vitest'
 import { makeCertificate } from '../../src/gemini/server/own-certificate.ts'
+import { DEFAULT_KIND } from '../support/database.ts'
 import { makeInstance } from '../support/lupa.ts'
 import { linksTo, startSpace } from '../support/space.ts'
 import { until } from '../support/until.ts'
@@ -13,7 +14,8 @@ const space = await startSpace([
   { host: 'a.test', pages: { '/': linksTo('gemini://busy.test/') } },
   { host: 'busy.test', pages: { '/': '44 7200\r\n' } },
 ])
-const site = await makeInstance({ space })
+// With a database of its own, the service that is killed is also its holder.
+const site = await makeInstance({ space, kind: DEFAULT_KIND })
 afterAll(() => Promise.all([site.close(), space.close()]))
 
 async function check(instance, ...words) {

@@ -5,7 +5,7 @@ import { rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { packagePath } from '../../src/package.ts'
-import { makeInstance } from '../support/lupa.ts'
+import { makeInstance, NODE_FLAGS } from '../support/lupa.ts'
 import { linksTo, startSpace } from '../support/space.ts'
 import { until } from '../support/until.ts'
 import { visitor } from '../support/visitor.ts'
@@ -39,7 +39,7 @@ test.skipIf(!canMount)(
     onTestFinished(() => site.close())
 
     const script = `mkdir -p data && ${MOUNT} data && exec "$@"`
-    const command = [process.execPath, packagePath('dist', 'main.js'), 'serve', 'a.test']
+    const command = [process.execPath, ...NODE_FLAGS, packagePath('dist', 'main.js'), 'serve', 'a.test']
     const env = { ...process.env, LUPA_CONFIG: '', LUPA_DATABASE_URL: '' }
     const service = spawn('unshare', [...UNSHARE, 'sh', '-c', script, 'sh', ...command], { cwd: site.folder, env })
     const ended = once(service, 'close')

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto'
-import { cp, mkdtemp, rm } from 'node:fs/promises'
+import { mkdir, mkdtemp, rm, symlink } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { Pool } from '../../src/db/connection/pool.ts'
@@ -7,24 +7,37 @@ import { serverSource } from '../../src/db/connection/server.ts'
 import { openDatabase } from '../../src/db/open.ts'
 import type { Database } from '../../src/db/queryable.ts'
 import { silentLog } from '../../src/log.ts'
+import { borrow, copyTemplate } from './embedded-pool.ts'
 
 /** A server on which tests may create databases. Without one they use the embedded database. */
 export const SERVER_URL = process.env.LUPA_TEST_DATABASE_URL || null
 
 export type Kind = Database['kind']
 
-/** An empty database, and a temporary folder around its data-dir. */
-export async function makeDatabase(kind: Kind = SERVER_URL ? 'server' : 'embedded') {
+export const DEFAULT_KIND: Kind = SERVER_URL ? 'server' : 'embedded'
+
+export const urlOnServer = (name: string) => Object.assign(new URL(String(SERVER_URL)), { pathname: name }).href
+
+/**
+ * An empty database, and a temporary folder around its data-dir. An embedded one is borrowed, and already runs in
+ * another process. A test that names the `kind` gets files of its own, and the first to open them is their holder.
+ */
+export async function makeDatabase(kind?: Kind) {
   const folder = await mkdtemp(join(tmpdir(), 'lupa-test-'))
   const dataDir = join(folder, 'data')
   const name = `lupa_test_${randomBytes(6).toString('hex')}`
   const template = process.env.LUPA_TEST_TEMPLATE
   let database: string | null = null
-  if (kind === 'server') {
-    await onServer(`CREATE DATABASE ${name}`)
-    database = Object.assign(new URL(String(SERVER_URL)), { pathname: name }).href
-  } else if (template) {
-    await cp(join(template, 'postgres'), join(dataDir, 'postgres'), { recursive: true })
+  let loan: Awaited<ReturnType<typeof borrow>> | undefined
+  if ((kind ?? DEFAULT_KIND) === 'server') {
+    await onServer(`CREATE DATABASE ${name} TEMPLATE ${template}`)
+    database = urlOnServer(name)
+  } else if (!kind) {
+    loan = await borrow(template)
+    await mkdir(dataDir)
+    for (const part of ['run', 'postgres']) await symlink(join(loan.dataDir, part), join(dataDir, part))
+  } else if (!SERVER_URL) {
+    await copyTemplate(template, dataDir)
   }
 
   let opened: Promise<Database> | undefined
@@ -39,6 +52,7 @@ export async function makeDatabase(kind: Kind = SERVER_URL ? 'server' : 'embedde
     },
     async close() {
       await (await opened)?.close()
+      loan?.giveBack()
       if (database) await onServer(`DROP DATABASE ${name} WITH (FORCE)`)
       await rm(folder, { recursive: true, force: true })
     },

@@ -7,6 +7,9 @@ import { freePort } from '../../src/demo/loopback.ts'
 import { packagePath } from '../../src/package.ts'
 import { type Kind, makeDatabase } from './database.ts'
 
+/** Optimising the database's WebAssembly costs a short-lived process far more than it saves. */
+export const NODE_FLAGS = ['--liftoff-only']
+
 const UNTHROTTLED = ['capsule-delay 0', 'domain-rate 100000', 'ip-rate 100000']
 
 /** Nothing listens there, so that a test with no space can resolve no name. */
@@ -65,7 +68,7 @@ export async function makeInstance(options: InstanceOptions = {}) {
 /** `output` grows while the process runs. The developer's own LUPA_ variables are kept from it. */
 export function startNode(words: string[], cwd: string, variables: Record<string, string> = {}) {
   const env = { ...process.env, LUPA_CONFIG: '', LUPA_DATABASE_URL: '', ...variables }
-  const child = spawn(process.execPath, words, { cwd, env })
+  const child = spawn(process.execPath, [...NODE_FLAGS, ...words], { cwd, env })
   const output = { stdout: '', stderr: '' }
   for (const stream of ['stdout', 'stderr'] as const) {
     child[stream].setEncoding('utf8').on('data', (text) => {

@@ -195,8 +195,12 @@ test('a scheduled job runs at once and when due, until it is cancelled; then its
   expect((await finished(jobs, id)).results).toHaveLength(2)
   expect((await finished(jobs, `${id}.1`)).results).toHaveLength(1)
 
+  // A minute more, since the embedded database's clock may not move between two queries.
   const age = (days) =>
-    db.query('UPDATE job_runs SET ended_at = now() - make_interval(days => $2 - number) WHERE job_id = $1', [id, days])
+    db.query('UPDATE job_runs SET ended_at = now() - make_interval(days => $2 - number, mins => 1) WHERE job_id = $1', [
+      id,
+      days,
+    ])
   await age(8)
   await deleteExpired(db, site.settings.jobs.keepDays)
   expect((await jobs.show(id)).runs.map((each) => each.id)).toEqual([`${id}.2`])

@@ -20,10 +20,10 @@ export const LODGER_SLOW_DOWNS = 3
 /** robots.txt is read this far even under a smaller `max-size`, as RFC 9309 asks. */
 export const MIN_ROBOTS_BYTES = 512 * 1024
 
-export const RESOLUTION_LIFETIME_SECONDS = HOUR_SECONDS
+export const MAX_RESOLUTION_AGE_SECONDS = HOUR_SECONDS
 export const ROBOTS_REFRESH_SECONDS = DAY_SECONDS
 export const DEAD_DAYS = 46
 /** The longest pause that a round waits for. */
-export const ROUND_PATIENCE_SECONDS = 60
+export const MAX_ROUND_WAIT_SECONDS = 60
 
 export type Cap = 'urls-per-capsule' | 'urls-per-lodger' | 'links-per-page' | 'capsules-per-domain'

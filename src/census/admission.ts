@@ -1,14 +1,15 @@
 // Decides which of the URLs that were met become known.
+
 import type { Settings } from '../config/settings.ts'
 import { urlCap } from '../crawl/policy.ts'
 import type { Exclusions } from '../crawl/scope/exclusions.ts'
 import { CAPSULE_SCOPE, judgeUrl } from '../crawl/scope/verdict.ts'
 import type { UrlKey } from '../db/census/results.ts'
 import {
+  type CapsuleRoom,
   countUrlsBelow,
-  findHouseholds,
-  findNews,
-  type Household,
+  findCapsuleRooms,
+  findNewOrNearer,
   insertUrls,
   lowerHops,
   type NewUrl,
@@ -44,13 +45,16 @@ export async function admit(
 ): Promise<Admission> {
   const unknown = new Map<number, Discovery[]>()
   const nearer: (Discovery & { knownHops: number })[] = []
-  for (const { index, knownHops } of discoveries.length > 0 ? await findNews(tx, discoveries) : []) {
+  for (const { index, knownHops } of discoveries.length > 0 ? await findNewOrNearer(tx, discoveries) : []) {
     const discovery = discoveries[index]
     if (!discovery) continue
     if (knownHops !== null) nearer.push({ ...discovery, knownHops })
     else if (!unknown.get(discovery.capsuleId)?.push(discovery)) unknown.set(discovery.capsuleId, [discovery])
   }
-  await lowerHops(tx, nearer)
+  await lowerHops(
+    tx,
+    nearer.map(({ capsuleId, path, hops }) => ({ capsuleId, path, hops })),
+  )
   const overLimit = nearer.filter(({ knownHops }) => knownHops > MAX_REDIRECTS)
   await rejudge(
     tx,
@@ -64,12 +68,12 @@ export async function admit(
   const rows: NewUrl[][] = []
   const caps = new Map<number, Cap>()
   let capped = 0
-  for (const household of await findHouseholds(tx, [...unknown.keys()], [...scopes])) {
-    const newcomers = withRoot(household, unknown.get(household.id) ?? [])
-    const { admitted, cap } = await fitUnderCaps(tx, settings, household, newcomers)
-    if (cap) caps.set(household.id, cap)
-    capped += newcomers.length - admitted.length
-    rows.push(admitted.map((discovery) => rowOf(discovery, household, exclusions, settings)))
+  for (const capsule of await findCapsuleRooms(tx, [...unknown.keys()], [...scopes])) {
+    const newUrls = withRoot(capsule, unknown.get(capsule.id) ?? [])
+    const { admitted, cap } = await fitUnderCaps(tx, settings, capsule, newUrls)
+    if (cap) caps.set(capsule.id, cap)
+    capped += newUrls.length - admitted.length
+    rows.push(admitted.map((discovery) => rowOf(discovery, capsule, exclusions, settings)))
   }
   await insertUrls(tx, rows.flat())
   await recordCaps(tx, caps)
@@ -77,31 +81,31 @@ export async function admit(
 }
 
 /** Meeting a new capsule adds its root, ahead of anything else. */
-function withRoot({ urlCount }: Household, newcomers: readonly Discovery[]): readonly Discovery[] {
-  const [first] = newcomers
-  if (urlCount > 0 || !first) return newcomers
-  const root = newcomers.find(({ path }) => path === '/') ?? {
+function withRoot({ urlCount }: CapsuleRoom, newUrls: readonly Discovery[]): readonly Discovery[] {
+  const [first] = newUrls
+  if (urlCount > 0 || !first) return newUrls
+  const root = newUrls.find(({ path }) => path === '/') ?? {
     ...first,
     url: urlAt(first.url.capsule, '/'),
     path: '/',
     hops: 0,
   }
-  return [root, ...newcomers.filter(({ path }) => path !== '/')]
+  return [root, ...newUrls.filter(({ path }) => path !== '/')]
 }
 
-async function fitUnderCaps(tx: Queryable, settings: Settings, household: Household, newcomers: readonly Discovery[]) {
-  const [first] = newcomers
+async function fitUnderCaps(tx: Queryable, settings: Settings, capsule: CapsuleRoom, newUrls: readonly Discovery[]) {
+  const [first] = newUrls
   const most = first ? urlCap(settings, { name: first.url.capsule, host: first.url.host }) : 0
-  if (household.urlCount + newcomers.length <= most / 2) return { admitted: newcomers, cap: null }
+  if (capsule.urlCount + newUrls.length <= most / 2) return { admitted: newUrls, cap: null }
   const admitted: Discovery[] = []
   const lodgers = new Map<string, number>()
   let cap: Cap | null = null
-  for (const newcomer of newcomers) {
-    const hostUrls = household.urlCount + admitted.length
+  for (const newUrl of newUrls) {
+    const hostUrls = capsule.urlCount + admitted.length
     if (hostUrls >= most) return { admitted, cap: 'urls-per-capsule' as const }
-    const scope = lodgerScope(newcomer.path)
+    const scope = lodgerScope(newUrl.path)
     if (scope !== null) {
-      const lodgerUrls = lodgers.get(scope) ?? (await countUrlsBelow(tx, household.id, scope))
+      const lodgerUrls = lodgers.get(scope) ?? (await countUrlsBelow(tx, capsule.id, scope))
       const hasRoom = lodgerHasRoom(lodgerUrls, hostUrls, most)
       lodgers.set(scope, lodgerUrls + Number(hasRoom))
       if (!hasRoom) {
@@ -109,12 +113,12 @@ async function fitUnderCaps(tx: Queryable, settings: Settings, household: Househ
         continue
       }
     }
-    admitted.push(newcomer)
+    admitted.push(newUrl)
   }
   return { admitted, cap }
 }
 
-function rowOf(discovery: Discovery, { rules }: Household, exclusions: Exclusions, settings: Settings): NewUrl {
+function rowOf(discovery: Discovery, { rules }: CapsuleRoom, exclusions: Exclusions, settings: Settings): NewUrl {
   const { capsuleId, path, url, hops, referrer } = discovery
   const task = { url, hops, followQueries: settings.crawl.followQueries }
   const { skip, hidden } = judgeUrl(task, (scope) => rules?.[scope], exclusions)

@@ -6,7 +6,7 @@ import { findAnyBan, findListingBan, judgeUrl, scopesOf } from '../crawl/scope/v
 import { type CapsuleRecord, findCapsuleRecord, findReferrers, findUrlRecord } from '../db/census/lookup.ts'
 import { countUrlsBelow } from '../db/census/urls.ts'
 import { isDomainFull } from '../db/crawl/capsules.ts'
-import { findRuleBook } from '../db/crawl/robots.ts'
+import { findRulesByScope } from '../db/crawl/robots.ts'
 import type { Queryable } from '../db/queryable.ts'
 import { addressOf } from '../gemini/host.ts'
 import { CENSUS_AGENTS, lodgerScope } from '../gemini/robots/match.ts'
@@ -48,16 +48,16 @@ export async function explain(
   const { path } = url
   const capsule = await findCapsuleRecord(db, url.capsule)
   const record = capsule && (await findUrlRecord(db, capsule.id, path, settings.crawl.old))
-  const rules = capsule && (await findRuleBook(db, capsule.id, scopesOf(path)))
-  const book = (scope: string) => rules?.get(scope)
+  const rules = capsule && (await findRulesByScope(db, capsule.id, scopesOf(path)))
+  const rulesOf = (scope: string) => rules?.get(scope)
   const exclusions = await Exclusions.load(db)
   const judged = judgeUrl(
     { url, hops: record?.hops ?? 0, followQueries: settings.crawl.followQueries },
-    book,
+    rulesOf,
     exclusions,
   )
   const skip = record?.reason && !isFailure(record.reason) ? record.reason : judged.skip
-  const ban = findAnyBan(book, CENSUS_AGENTS, path) ?? findListingBan(book, path)
+  const ban = findAnyBan(rulesOf, CENSUS_AGENTS, path) ?? findListingBan(rulesOf, path)
   const exclusion = audience === 'operator' ? exclusions.covering(url) : undefined
   const bare = {
     url: url.href,

@@ -21,7 +21,7 @@ export function changeCapsule<Result>(
 }
 
 /** Returns how many URLs were removed. */
-export async function removeTheDead(db: Database, signal: AbortSignal): Promise<number> {
+export async function removeLongDeadUrls(db: Database, signal: AbortSignal): Promise<number> {
   let removed = 0
   for (const id of await stored.findCapsulesWithDead(db, DEAD_DAYS)) {
     if (signal.aborted) return removed

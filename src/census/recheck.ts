@@ -1,7 +1,7 @@
 import type { Settings } from '../config/settings.ts'
 import { Exclusions } from '../crawl/scope/exclusions.ts'
 import { CAPSULE_SCOPE, scopesOf } from '../crawl/scope/verdict.ts'
-import { findStandIn, makeUrgent } from '../db/census/urls.ts'
+import { findSubstitute, makeUrgent } from '../db/census/urls.ts'
 import { findCapsuleIds, liftBackOff, refreshDueTimes } from '../db/crawl/capsules.ts'
 import { outdateScopes } from '../db/crawl/robots.ts'
 import type { Database } from '../db/queryable.ts'
@@ -24,7 +24,7 @@ export async function requestVisit(
   const { capped } = await addSeeds(db, settings, [url])
   const capsuleId = (await findCapsuleIds(db, [url.capsule])).get(url.capsule)
   if (capsuleId === undefined) return 'capped'
-  const path = capped > 0 ? await findStandIn(db, capsuleId, lodgerScope(url.path) ?? CAPSULE_SCOPE) : url.path
+  const path = capped > 0 ? await findSubstitute(db, capsuleId, lodgerScope(url.path) ?? CAPSULE_SCOPE) : url.path
   if (path === null) return 'capped'
   await changeCapsule(db, capsuleId, async (tx) => {
     await makeUrgent(tx, { capsuleId, path })

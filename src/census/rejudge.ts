@@ -1,12 +1,12 @@
 import type { Settings } from '../config/settings.ts'
-import { Crawler, type CrawlerOptions } from '../crawl/crawler.ts'
+import { type Crawler, type CrawlerOptions, createCrawler } from '../crawl/crawler.ts'
 import { Exclusions } from '../crawl/scope/exclusions.ts'
 import { CAPSULE_SCOPE, judgeUrl } from '../crawl/scope/verdict.ts'
 import type { Area } from '../crawl/workload.ts'
 import { saveSkips } from '../db/census/results.ts'
 import { listJudgedUrls, toggleHidden, unskipUrls } from '../db/census/urls.ts'
 import { refreshDueTimes } from '../db/crawl/capsules.ts'
-import { findRuleBook } from '../db/crawl/robots.ts'
+import { findRulesByScope } from '../db/crawl/robots.ts'
 import type { Queryable } from '../db/queryable.ts'
 import { lodgerScope } from '../gemini/robots/match.ts'
 import { urlAt } from '../gemini/url.ts'
@@ -19,10 +19,10 @@ export async function rejudge(tx: Queryable, settings: Settings, areas: readonly
   const rescheduled: number[] = []
   for (const { id, name, prefix } of areas) {
     const lodger = lodgerScope(prefix)
-    const book = await findRuleBook(tx, id, lodger === null ? undefined : [CAPSULE_SCOPE, lodger])
+    const files = await findRulesByScope(tx, id, lodger === null ? undefined : [CAPSULE_SCOPE, lodger])
     const urls = (await listJudgedUrls(tx, id, prefix)).map((before) => {
       const task = { url: urlAt(name, before.path), hops: before.hops, followQueries }
-      return { path: before.path, before, ...judgeUrl(task, (scope) => book.get(scope), exclusions) }
+      return { path: before.path, before, ...judgeUrl(task, (scope) => files.get(scope), exclusions) }
     })
     const pathsOf = (chosen: typeof urls) => chosen.map(({ path }) => path)
     const barred = urls.flatMap(({ path, before, skip, hidden }) =>
@@ -42,5 +42,5 @@ export async function rejudge(tx: Queryable, settings: Settings, areas: readonly
 
 /** A crawler that keeps the census in line with each robots.txt that it reads, for a job too. */
 export function startCrawler(options: Omit<CrawlerOptions, 'onNewRules'>): Promise<Crawler> {
-  return Crawler.start({ ...options, onNewRules: (tx, areas) => rejudge(tx, options.settings, areas) })
+  return createCrawler({ ...options, onNewRules: (tx, areas) => rejudge(tx, options.settings, areas) })
 }

@@ -18,23 +18,23 @@ import { admit, type Discovery } from './admission.ts'
 
 export interface CensusTask extends Task, DueUrl {}
 
-interface PageFinding {
+interface PageResult {
   readonly kind: 'answered'
   readonly row: visits.AnswerRow
   /** The page's links, or the target of its redirect. */
-  readonly leads: readonly GeminiUrl[]
+  readonly outlinks: readonly GeminiUrl[]
   readonly capped: boolean
 }
 
-export type Finding = { readonly task: CensusTask } & (PageFinding | Exclude<Outcome, { kind: 'answered' }>)
+export type CrawlResult = { readonly task: CensusTask } & (PageResult | Exclude<Outcome, { kind: 'answered' }>)
 
 const PRIVATE_ADDRESS_RETRY_SECONDS = 14 * DAY_SECONDS
 
-export function findingOf(task: CensusTask, outcome: Outcome): Finding {
+export function toCrawlResult(task: CensusTask, outcome: Outcome): CrawlResult {
   return { task, ...(outcome.kind === 'answered' ? readPage(task, outcome.answer) : outcome) }
 }
 
-function readPage({ url, capsuleId, path, failures }: CensusTask, answer: Answer): PageFinding {
+function readPage({ url, capsuleId, path, failures }: CensusTask, answer: Answer): PageResult {
   const { header, size, truncated, wrongEncoding, closeNotify } = answer
   const { status, mediaType, charset, languages } = header
   const target = statusClass(status) === 3 ? redirectTarget(header.meta, url) : null
@@ -53,44 +53,44 @@ function readPage({ url, capsuleId, path, failures }: CensusTask, answer: Answer
     closeNotify,
     retryIn: statusClass(status) === 4 ? backOff(failures + 1) : null,
   }
-  return { kind: 'answered', row, leads: target?.url ? [target.url] : links, capped }
+  return { kind: 'answered', row, outlinks: target?.url ? [target.url] : links, capped }
 }
 
 /** The operator may have changed the exclusions since the turn judged by them. The stored ones decide. */
-function reconcile(findings: readonly Finding[], exclusions: Exclusions): Finding[] {
-  return findings.flatMap((finding): Finding[] => {
-    if (exclusions.covering(finding.task.url)) return [{ task: finding.task, kind: 'skipped', reason: 'excluded' }]
-    return finding.kind === 'skipped' && finding.reason === 'excluded' ? [] : [finding]
+function reconcile(results: readonly CrawlResult[], exclusions: Exclusions): CrawlResult[] {
+  return results.flatMap((result): CrawlResult[] => {
+    if (exclusions.covering(result.task.url)) return [{ task: result.task, kind: 'skipped', reason: 'excluded' }]
+    return result.kind === 'skipped' && result.reason === 'excluded' ? [] : [result]
   })
 }
 
-interface Filing {
+interface StoreContext {
   readonly settings: Settings
   readonly roundStartedAt: string
-  /** Of the capsules that the findings lead to. One that is absent is past its domain's cap. */
+  /** Of the capsules that the results lead to. One that is absent is past its domain's cap. */
   readonly capsuleIds: ReadonlyMap<string, number>
 }
 
-export async function storeFindings(tx: Queryable, given: readonly Finding[], filing: Filing): Promise<void> {
+export async function storeResults(tx: Queryable, given: readonly CrawlResult[], context: StoreContext): Promise<void> {
   if (given.length === 0) return
   const exclusions = await Exclusions.load(tx)
-  const pages: (PageFinding & { task: CensusTask })[] = []
+  const pages: (PageResult & { task: CensusTask })[] = []
   const retries: visits.RetryRow[] = []
   const skips: visits.SkipRow[] = []
   const slowed: visits.UrlKey[] = []
-  for (const finding of reconcile(given, exclusions)) {
-    const { capsuleId, path, failures } = finding.task
-    if (finding.kind === 'answered') pages.push(finding)
-    else if (finding.kind === 'slowed') slowed.push({ capsuleId, path })
-    else if (finding.kind === 'skipped') {
-      const { reason } = finding
+  for (const result of reconcile(given, exclusions)) {
+    const { capsuleId, path, failures } = result.task
+    if (result.kind === 'answered') pages.push(result)
+    else if (result.kind === 'slowed') slowed.push({ capsuleId, path })
+    else if (result.kind === 'skipped') {
+      const { reason } = result
       const retryIn = reason === 'private-address' ? PRIVATE_ADDRESS_RETRY_SECONDS : null
       skips.push({ capsuleId, path, reason, retryIn, hidden: reason === 'robots' || reason === 'excluded' })
     } else {
       retries.push({
         capsuleId,
         path,
-        reason: finding.kind === 'failed' ? finding.reason : null,
+        reason: result.kind === 'failed' ? result.reason : null,
         retryIn: backOff(failures + 1),
       })
     }
@@ -101,27 +101,25 @@ export async function storeFindings(tx: Queryable, given: readonly Finding[], fi
   )
   await visits.saveRetries(tx, retries)
   await visits.saveSkips(tx, skips)
-  await visits.sendToBack(tx, slowed, filing.roundStartedAt)
+  await visits.sendToBack(tx, slowed, context.roundStartedAt)
 
-  const { discoveries, links, caps } = followLeads(pages, filing.capsuleIds)
-  await visits.replaceLinks(
-    tx,
-    pages.map(({ task }) => task).filter(({ hasAnswered }) => hasAnswered),
-    links,
-  )
+  const { discoveries, links, caps } = followOutlinks(pages, context.capsuleIds)
+  const revisited = pages.filter(({ task }) => task.hasAnswered).map(({ row }) => row)
+  await visits.deleteLinksFrom(tx, revisited)
+  await visits.insertLinks(tx, links)
   await recordCaps(tx, caps)
-  await admit(tx, filing.settings, exclusions, discoveries)
+  await admit(tx, context.settings, exclusions, discoveries)
 }
 
-function followLeads(pages: readonly (PageFinding & { task: CensusTask })[], capsuleIds: Filing['capsuleIds']) {
+function followOutlinks(pages: readonly (PageResult & { task: CensusTask })[], capsuleIds: StoreContext['capsuleIds']) {
   const discoveries = new Map<string, Discovery>()
   const links: visits.LinkRow[] = []
   const caps = new Map<number, Cap>()
-  for (const { task, row, leads, capped } of pages) {
+  for (const { task, row, outlinks, capped } of pages) {
     if (capped) caps.set(task.capsuleId, 'links-per-page')
     const isRedirect = row.redirectTo !== null
     const hops = isRedirect ? task.hops + 1 : 0
-    for (const url of leads) {
+    for (const url of outlinks) {
       const isOwn = url.capsule === task.url.capsule
       const capsuleId = isOwn ? task.capsuleId : capsuleIds.get(url.capsule)
       if (capsuleId === undefined) {

@@ -1,17 +1,22 @@
 import { systemClock } from '../clock.ts'
 import type { Crawler } from '../crawl/crawler.ts'
-import type { RunEnding } from '../crawl/schedule/scheduler.ts'
-import { meetCapsules } from '../crawl/scope/capsules.ts'
+import { ensureCapsules } from '../crawl/scope/capsules.ts'
 import { CAPSULE_SCOPE } from '../crawl/scope/verdict.ts'
-import type { Batch, Outcome, Task, TurnQuota, Workload } from '../crawl/workload.ts'
+import type { Batch, Outcome, RunEnding, Task, TurnQuota, Workload } from '../crawl/workload.ts'
 import { saveUnreachable } from '../db/census/results.ts'
 import { liftBackOff, lockCapsules } from '../db/crawl/capsules.ts'
 import type { CandidateQuery } from '../db/crawl/leases.ts'
-import { callOffReading, findOutdatedScopes, findRulesStates, outdateRules, refreshDemand } from '../db/crawl/robots.ts'
+import {
+  callOffReading,
+  findOutdatedScopes,
+  findRulesStates,
+  outdateRules,
+  refreshCandidates,
+} from '../db/crawl/robots.ts'
 import type { Queryable } from '../db/queryable.ts'
 import { NO_ROBOTS } from '../gemini/robots/parse.ts'
 import { type GeminiUrl, urlAt } from '../gemini/url.ts'
-import { ROBOTS_REFRESH_SECONDS, ROUND_PATIENCE_SECONDS } from '../limits.ts'
+import { MAX_ROUND_WAIT_SECONDS, ROBOTS_REFRESH_SECONDS } from '../limits.ts'
 import { wordRules } from './explanations.ts'
 
 interface RulesTask extends Task {
@@ -21,7 +26,7 @@ interface RulesTask extends Task {
 /** Reads robots.txt files and no page. Its results are the lodgers whose file may no longer be asked for. */
 class Refresh implements Workload<RulesTask, RulesTask | null> {
   readonly purpose = 'robots'
-  readonly observes = true
+  readonly recordsContact = true
   readonly #capsuleIds: readonly number[] | null
   readonly #unreadToo: boolean
   readonly #excluded: number[] = []
@@ -31,14 +36,14 @@ class Refresh implements Workload<RulesTask, RulesTask | null> {
     this.#unreadToo = unreadToo
   }
 
-  demand(): CandidateQuery {
-    return refreshDemand(this.#capsuleIds, this.#unreadToo, this.#excluded)
+  candidates(): CandidateQuery {
+    return refreshCandidates(this.#capsuleIds, this.#unreadToo, this.#excluded)
   }
 
-  async load(db: Queryable, shares: readonly TurnQuota[]): Promise<Map<number, RulesTask[]>> {
+  async load(db: Queryable, quotas: readonly TurnQuota[]): Promise<Map<number, RulesTask[]>> {
     const outdated = await findOutdatedScopes(
       db,
-      shares.map(({ capsuleId }) => capsuleId),
+      quotas.map(({ capsuleId }) => capsuleId),
     )
     const tasksOf = ({ capsuleId, capsule }: TurnQuota): RulesTask[] => {
       const scopes = outdated.filter((row) => row.capsuleId === capsuleId).map(({ scope }) => scope)
@@ -48,10 +53,10 @@ class Refresh implements Workload<RulesTask, RulesTask | null> {
         agents: [],
         followQueries: false,
         hops: 0,
-        rulesOnly: true,
+        robotsOnly: true,
       }))
     }
-    return new Map(shares.map((share) => [share.capsuleId, tasksOf(share)]))
+    return new Map(quotas.map((quota) => [quota.capsuleId, tasksOf(quota)]))
   }
 
   keepsBody(): boolean {
@@ -73,14 +78,14 @@ class Refresh implements Workload<RulesTask, RulesTask | null> {
 /** The scheduled refresh: rules of working capsules that are over a day old. */
 export async function refreshOldRules(crawler: Crawler, signal: AbortSignal): Promise<RunEnding> {
   await outdateRules(crawler.db, { capsuleIds: null, olderThanSeconds: ROBOTS_REFRESH_SECONDS, noRules: NO_ROBOTS })
-  return crawler.run(new Refresh(null, false), { signal, patience: ROUND_PATIENCE_SECONDS })
+  return crawler.run(new Refresh(null, false), { signal, maxWaitSeconds: MAX_ROUND_WAIT_SECONDS })
 }
 
 /** Reads the rules of the given capsules now, or with null those of all that work or have not been read yet. */
 export async function refreshRules(crawler: Crawler, urls: readonly GeminiUrl[] | null, signal: AbortSignal) {
   const { db } = crawler
   const startedAt = systemClock.now()
-  const capsuleIds = urls && [...(await meetCapsules(db, urls)).values()]
+  const capsuleIds = urls && [...(await ensureCapsules(db, urls)).values()]
   if (capsuleIds) {
     await db.transaction(async (tx) => {
       await lockCapsules(tx, capsuleIds)
@@ -88,7 +93,7 @@ export async function refreshRules(crawler: Crawler, urls: readonly GeminiUrl[] 
     })
   }
   await outdateRules(db, { capsuleIds, olderThanSeconds: 0, noRules: NO_ROBOTS })
-  const ending = await crawler.run(new Refresh(capsuleIds, true), { signal, patience: ROUND_PATIENCE_SECONDS })
+  const ending = await crawler.run(new Refresh(capsuleIds, true), { signal, maxWaitSeconds: MAX_ROUND_WAIT_SECONDS })
   const states = await findRulesStates(db, capsuleIds, systemClock.now() - startedAt)
   return {
     ending,

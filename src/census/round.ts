@@ -1,16 +1,17 @@
+import { survive } from '../background.ts'
 import { systemClock } from '../clock.ts'
 import type { Crawler } from '../crawl/crawler.ts'
-import type { RunEnding, RunOptions } from '../crawl/schedule/scheduler.ts'
-import { countDueUrls, type Dueness, drawDueUrls } from '../db/census/frontier.ts'
+import type { RunEnding, RunOptions } from '../crawl/workload.ts'
+import { countDueUrls, drawDueUrls, type RoundCutoff } from '../db/census/frontier.ts'
 import { closeRound, openRound } from '../db/census/rounds.ts'
 import { checkWarmUp } from '../db/statistics/census.ts'
-import { ROUND_PATIENCE_SECONDS } from '../limits.ts'
+import { MAX_ROUND_WAIT_SECONDS } from '../limits.ts'
 import { DAY_SECONDS } from '../time.ts'
 import { onAbort } from '../wait.ts'
-import { followSkipSettings, removeTheDead, revisitBans } from './housekeeping.ts'
-import { Census, type Tally } from './workload.ts'
+import { followSkipSettings, removeLongDeadUrls, revisitBans } from './housekeeping.ts'
+import { Census, type OutcomeCounts } from './workload.ts'
 
-export interface RoundSummary extends Tally {
+export interface RoundSummary extends OutcomeCounts {
   readonly endedBecause: RunEnding | 'num' | 'maximum'
   readonly seconds: number
   /** URLs that had been dead for too long. */
@@ -18,7 +19,7 @@ export interface RoundSummary extends Tally {
 }
 
 export interface RoundProgress {
-  readonly tally: Readonly<Tally>
+  readonly tally: Readonly<OutcomeCounts>
   /** How many more URLs the round would fetch if it found no new ones. This costs a query. */
   countDue(): Promise<number>
 }
@@ -38,26 +39,29 @@ export async function runRound(
     await followSkipSettings(db, settings, ender.signal)
     await revisitBans(db, settings, ender.signal)
     const round = await openRound(db, crawler.processId)
-    const dueness = { startedAt: round.startedAt, oldSeconds: old * DAY_SECONDS }
-    const census = new Census(settings, round.id, dueness)
+    const cutoff = { startedAt: round.startedAt, oldSeconds: old * DAY_SECONDS }
+    const census = new Census(settings, round.id, cutoff)
     const { tally } = census
     onStart?.({
       tally,
       async countDue() {
         const allowed = (num ?? Number.POSITIVE_INFINITY) - tally.answered - tally.failed - tally.slowed
-        return Math.min(await countDueUrls(db, dueness, ROUND_PATIENCE_SECONDS), allowed)
+        return Math.min(await countDueUrls(db, cutoff, MAX_ROUND_WAIT_SECONDS), allowed)
       },
     })
-    const ending = await crawl(crawler, census, dueness, { signal: ender.signal, patience: ROUND_PATIENCE_SECONDS })
+    const ending = await crawl(crawler, census, cutoff, {
+      signal: ender.signal,
+      maxWaitSeconds: MAX_ROUND_WAIT_SECONDS,
+    })
     const outOfTime = ending === 'stopped' && !signal.aborted
     const endedBecause = outOfTime ? 'maximum' : ending === 'done' && census.budget <= 0 ? 'num' : ending
     let removed = 0
     try {
       await closeRound(db, round.id, endedBecause)
-      removed = await removeTheDead(db, signal)
+      removed = await removeLongDeadUrls(db, signal)
       await checkWarmUp(db)
     } catch (error) {
-      crawler.noteLoss(error)
+      survive(crawler.log, error)
     }
     return { ...tally, removed, endedBecause, seconds: Math.round(systemClock.now() - startedAt) / 1000 }
   } finally {
@@ -67,14 +71,14 @@ export async function runRound(
 }
 
 /** With `among` it draws again and again, so that what the round discovers gets its chance too. */
-async function crawl(crawler: Crawler, census: Census, dueness: Dueness, options: RunOptions): Promise<RunEnding> {
+async function crawl(crawler: Crawler, census: Census, cutoff: RoundCutoff, options: RunOptions): Promise<RunEnding> {
   const { among } = crawler.settings.crawl
   if (among === null) return crawler.run(census, options)
   while (census.budget > 0) {
-    const draw = await drawDueUrls(crawler.db, dueness, {
+    const draw = await drawDueUrls(crawler.db, cutoff, {
       among,
-      most: Math.min(among, census.budget),
-      patience: options.patience,
+      maxTasks: Math.min(among, census.budget),
+      maxWaitSeconds: options.maxWaitSeconds,
     })
     if (draw.length === 0) break
     census.confineTo(draw)

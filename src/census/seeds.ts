@@ -1,5 +1,5 @@
 import type { Settings } from '../config/settings.ts'
-import { CENSUS_DOMAIN_CAP, meetCapsules } from '../crawl/scope/capsules.ts'
+import { CENSUS_DOMAIN_CAP, ensureCapsules } from '../crawl/scope/capsules.ts'
 import { Exclusions } from '../crawl/scope/exclusions.ts'
 import { lockCapsules, noteChange } from '../db/crawl/capsules.ts'
 import type { Database } from '../db/queryable.ts'
@@ -15,7 +15,7 @@ interface Seeding {
 /** Makes URLs known, in one transaction. Those that are known already stay as they are. */
 export async function addSeeds(db: Database, settings: Settings, urls: readonly GeminiUrl[]): Promise<Seeding> {
   if (urls.length === 0) return { added: 0, known: 0, capped: 0 }
-  const ids = await meetCapsules(db, urls, CENSUS_DOMAIN_CAP)
+  const ids = await ensureCapsules(db, urls, CENSUS_DOMAIN_CAP)
   const distinct = [...new Map(urls.map((url) => [url.href, url])).values()]
   const discoveries = distinct.flatMap((url) => {
     const capsuleId = ids.get(url.capsule)

@@ -1,47 +1,40 @@
 import type { Settings } from '../config/settings.ts'
-import { CENSUS_DOMAIN_CAP, meetCapsules } from '../crawl/scope/capsules.ts'
+import { CENSUS_DOMAIN_CAP, ensureCapsules } from '../crawl/scope/capsules.ts'
 import type { Batch, Outcome, TurnQuota, Workload } from '../crawl/workload.ts'
-import {
-  type Dueness,
-  type DueUrl,
-  dueCapsules,
-  findDueUrls,
-  givenCapsules,
-  keepDueUrls,
-} from '../db/census/frontier.ts'
+import { type DueUrl, dueCapsules, findDueUrls, keepDueUrls, type RoundCutoff } from '../db/census/frontier.ts'
 import { saveUnreachable } from '../db/census/results.ts'
 import { countFetches } from '../db/census/rounds.ts'
-import type { CandidateQuery } from '../db/crawl/leases.ts'
+import { type CandidateQuery, givenCapsules } from '../db/crawl/leases.ts'
 import type { Queryable } from '../db/queryable.ts'
 import type { Header } from '../gemini/header.ts'
 import { urlAt } from '../gemini/url.ts'
-import { type CensusTask, type Finding, findingOf, storeFindings } from './results.ts'
+import { type CensusTask, type CrawlResult, storeResults, toCrawlResult } from './results.ts'
 
-export type Tally = Record<Outcome['kind'], number>
+export type OutcomeCounts = Record<Outcome['kind'], number>
 
 const NO_FURTHER_AGENTS: readonly string[] = []
 /** A page whose links take more memory than this counts as several, so that a maze cannot swell a batch. */
 const ORDINARY_BYTES = 50_000
-const BYTES_PER_LEAD = 300
+const BYTES_PER_OUTLINK = 300
 const wasRequested = ({ kind }: { kind: Outcome['kind'] }) => kind !== 'skipped' && kind !== 'postponed'
 
 /** The work of one round: every URL that is due, or with `confineTo` a chosen few. */
-export class Census implements Workload<CensusTask, Finding> {
+export class Census implements Workload<CensusTask, CrawlResult> {
   readonly purpose = 'census'
-  readonly observes = true
-  readonly tally: Tally = { answered: 0, failed: 0, skipped: 0, slowed: 0, postponed: 0 }
+  readonly recordsContact = true
+  readonly tally: OutcomeCounts = { answered: 0, failed: 0, skipped: 0, slowed: 0, postponed: 0 }
   /** Fetches that `num` still allows, less those that running turns have set aside. */
   budget: number
   readonly #settings: Settings
   readonly #roundId: number
-  readonly #dueness: Dueness
+  readonly #cutoff: RoundCutoff
   #draw: Map<number, DueUrl[]> | null = null
   #capsuleIds = new Map<string, number>()
 
-  constructor(settings: Settings, roundId: number, dueness: Dueness) {
+  constructor(settings: Settings, roundId: number, cutoff: RoundCutoff) {
     this.#settings = settings
     this.#roundId = roundId
-    this.#dueness = dueness
+    this.#cutoff = cutoff
     this.budget = settings.crawl.num ?? Number.POSITIVE_INFINITY
   }
 
@@ -50,23 +43,23 @@ export class Census implements Workload<CensusTask, Finding> {
     for (const url of urls) this.#returnToDraw(url)
   }
 
-  demand(): CandidateQuery | null {
+  candidates(): CandidateQuery | null {
     if (this.budget <= 0 || this.#draw?.size === 0) return null
-    const demand = this.#draw ? givenCapsules([...this.#draw.keys()]) : dueCapsules(this.#dueness)
-    return { ...demand, most: this.budget }
+    const candidates = this.#draw ? givenCapsules([...this.#draw.keys()]) : dueCapsules(this.#cutoff)
+    return { ...candidates, maxTasks: this.budget }
   }
 
-  async load(db: Queryable, shares: readonly TurnQuota[]): Promise<Map<number, CensusTask[]>> {
+  async load(db: Queryable, quotas: readonly TurnQuota[]): Promise<Map<number, CensusTask[]>> {
     const due = this.#draw
       ? await keepDueUrls(
           db,
-          this.#dueness,
-          shares.flatMap((share) => this.#takeFromDraw(share)),
+          this.#cutoff,
+          quotas.flatMap((quota) => this.#takeFromDraw(quota)),
         )
-      : await findDueUrls(db, this.#dueness, shares)
+      : await findDueUrls(db, this.#cutoff, quotas)
     this.budget -= due.length
     const { followQueries } = this.#settings.crawl
-    const turns = new Map(shares.map(({ capsuleId, capsule }) => [capsuleId, { capsule, tasks: [] as CensusTask[] }]))
+    const turns = new Map(quotas.map(({ capsuleId, capsule }) => [capsuleId, { capsule, tasks: [] as CensusTask[] }]))
     for (const row of due) {
       const turn = turns.get(row.capsuleId)
       turn?.tasks.push({ ...row, url: urlAt(turn.capsule, row.path), agents: NO_FURTHER_AGENTS, followQueries })
@@ -78,17 +71,20 @@ export class Census implements Workload<CensusTask, Finding> {
     return mediaType === 'text/gemini'
   }
 
-  toResult(task: CensusTask, outcome: Outcome): Finding {
+  toResult(task: CensusTask, outcome: Outcome): CrawlResult {
     this.tally[outcome.kind] += 1
     if (!wasRequested(outcome)) this.budget += 1
-    return findingOf(task, outcome)
+    return toCrawlResult(task, outcome)
   }
 
-  weigh(finding: Finding): number {
-    if (finding.kind !== 'answered') return 1
+  weigh(result: CrawlResult): number {
+    if (result.kind !== 'answered') return 1
     // Each lead is stored with the page's own path.
-    const perLead = BYTES_PER_LEAD + finding.task.path.length
-    return Math.max(1, finding.leads.reduce((bytes, { href }) => bytes + perLead + href.length, 0) / ORDINARY_BYTES)
+    const perOutlink = BYTES_PER_OUTLINK + result.task.path.length
+    return Math.max(
+      1,
+      result.outlinks.reduce((bytes, { href }) => bytes + perOutlink + href.length, 0) / ORDINARY_BYTES,
+    )
   }
 
   abandon(task: CensusTask): void {
@@ -96,24 +92,24 @@ export class Census implements Workload<CensusTask, Finding> {
     this.#returnToDraw(task)
   }
 
-  async prepare(db: Queryable, findings: readonly Finding[]): Promise<number[]> {
-    const foreign = findings.flatMap((finding) =>
-      finding.kind === 'answered' ? finding.leads.filter(({ capsule }) => capsule !== finding.task.url.capsule) : [],
+  async prepare(db: Queryable, results: readonly CrawlResult[]): Promise<number[]> {
+    const foreign = results.flatMap((result) =>
+      result.kind === 'answered' ? result.outlinks.filter(({ capsule }) => capsule !== result.task.url.capsule) : [],
     )
-    this.#capsuleIds = await meetCapsules(db, foreign, CENSUS_DOMAIN_CAP)
+    this.#capsuleIds = await ensureCapsules(db, foreign, CENSUS_DOMAIN_CAP)
     return [...this.#capsuleIds.values()]
   }
 
-  async store(tx: Queryable, { results, unreachable }: Batch<Finding>): Promise<void> {
-    const filing = { settings: this.#settings, roundStartedAt: this.#dueness.startedAt, capsuleIds: this.#capsuleIds }
-    await storeFindings(tx, results, filing)
+  async store(tx: Queryable, { results, unreachable }: Batch<CrawlResult>): Promise<void> {
+    const context = { settings: this.#settings, roundStartedAt: this.#cutoff.startedAt, capsuleIds: this.#capsuleIds }
+    await storeResults(tx, results, context)
     await saveUnreachable(tx, unreachable)
     await countFetches(tx, this.#roundId, results.filter(wasRequested).length)
   }
 
-  #takeFromDraw({ capsuleId, most }: TurnQuota): DueUrl[] {
+  #takeFromDraw({ capsuleId, maxTasks }: TurnQuota): DueUrl[] {
     const left = this.#draw?.get(capsuleId) ?? []
-    const taken = left.splice(0, most)
+    const taken = left.splice(0, maxTasks)
     // A capsule that has more goes to the back of the queue.
     this.#draw?.delete(capsuleId)
     if (left.length > 0) this.#draw?.set(capsuleId, left)

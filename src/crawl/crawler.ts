@@ -1,21 +1,30 @@
+import { hostname } from 'node:os'
+import { survive } from '../background.ts'
 import { systemClock } from '../clock.ts'
 import type { Settings } from '../config/settings.ts'
+import { recordOutage, registerProcess, saveHeartbeat, unregisterProcess } from '../db/crawl/processes.ts'
 import { noteDistress } from '../db/crawl/rate-slots.ts'
 import type { Database } from '../db/queryable.ts'
-import { DatabaseLost } from '../errors.ts'
 import type { Log } from '../log.ts'
+import { VERSION } from '../package.ts'
+import { addressGuard } from '../politeness/address-guard.ts'
 import { RateLimiter } from '../politeness/rate-limiter.ts'
-import { CALM_AFTER_DISTRESS } from '../politeness/slots.ts'
+import { CALM_AFTER_DISTRESS_MS, type Limit } from '../politeness/slots.ts'
+import { NameResolver } from './fetch/dns.ts'
 import { Fetcher } from './fetch/fetcher.ts'
-import { NameResolver } from './fetch/resolver.ts'
+import { CapsuleResolver } from './fetch/resolver.ts'
 import { slotBooker } from './fetch/slot-booking.ts'
-import type { Pipeline } from './pipeline.ts'
+import { crawl } from './loop.ts'
+import { RobotsLoader } from './robots/loader.ts'
 import { Heartbeat } from './schedule/heartbeat.ts'
 import { LeaseManager } from './schedule/lease-manager.ts'
 import { OutageDetector } from './schedule/outage-detector.ts'
-import { Run, type RunEnding, type RunOptions } from './schedule/scheduler.ts'
+import { Scheduler } from './schedule/scheduler.ts'
+import { Exclusions } from './scope/exclusions.ts'
+import { Scope } from './scope/verdict.ts'
+import { type NumberedBatch, storeBatch } from './store/batch.ts'
 import { ResultWriter } from './store/result-writer.ts'
-import type { OnNewRules, Task, Workload } from './workload.ts'
+import type { OnNewRules, RunEnding, RunOptions, Task, Workload } from './workload.ts'
 
 export interface CrawlerOptions {
   readonly db: Database
@@ -27,86 +36,85 @@ export interface CrawlerOptions {
 }
 
 /** One process's crawler. Any number of workloads run through it at once, under one set of limits. */
-export class Crawler {
-  readonly db: Database
-  readonly settings: Settings
-  readonly log: Log
-  readonly #pipeline: Pipeline
-  readonly #resolver: NameResolver
-  readonly #runs = new Map<Pick<Run<Task, unknown>, 'bell' | 'stop'>, Promise<RunEnding>>()
-
-  static async start(options: CrawlerOptions): Promise<Crawler> {
-    const { db, settings, log, command } = options
-    const resolver = await NameResolver.create(settings.crawl.resolver, settings.crawl.timeout)
-    return new Crawler(options, resolver, await Heartbeat.register(db, log, command))
-  }
-
-  private constructor({ db, settings, log, onNewRules }: CrawlerOptions, resolver: NameResolver, presence: Heartbeat) {
-    this.db = db
-    this.settings = settings
-    this.log = log
-    this.#resolver = resolver
-    const report = (error: unknown) => {
-      if (error instanceof DatabaseLost) presence.noteLoss(error)
-      else log.error({ err: error }, 'the shared rate limits could not be updated')
-      return null
-    }
-    const { concurrency, sleep } = settings.crawl
-    const book = slotBooker(db)
-    const recorder = new ResultWriter(db, onNewRules, presence, () => gate.review())
-    const gate: RateLimiter = new RateLimiter({
-      clock: systemClock,
-      connections: sleep === null ? concurrency : 1,
-      rest: () => (sleep === null ? 0 : Math.random() * sleep * 1000),
-      isOpen: () => presence.isTrusted && !recorder.isCongested,
-      book: (wishes) => book(wishes).catch(report),
-    })
-    const lookout = new OutageDetector(db, log)
-    const requester = new Fetcher({
-      settings,
-      log,
-      gate,
-      resolver,
-      lookout,
-      onDistress({ key, rate, ceiling }) {
-        if (ceiling > rate) noteDistress(db, key, CALM_AFTER_DISTRESS).catch(report)
-      },
-    })
-    const lines = new LeaseManager(db, settings, recorder, presence.id)
-    this.#pipeline = { db, settings, log, presence, lines, gate, lookout, requester, recorder }
-    presence.startBeating({
-      activity: () => ({ requests: requester.requests, offline: lookout.isOffline }),
-      onBeat: () => gate.review(),
-    })
-  }
-
-  get processId(): number {
-    return this.#pipeline.presence.id
-  }
-
-  /** `done` means that no turn is running, all is stored, and nothing falls due within `patience`. */
-  async run<T extends Task, Result>(workload: Workload<T, Result>, options: RunOptions): Promise<RunEnding> {
-    const run = new Run(this.#pipeline, workload, options)
-    const completion = run.complete()
-    this.#runs.set(run, completion)
-    return completion.finally(() => this.#runs.delete(run))
-  }
-
+export interface Crawler extends Pick<CrawlerOptions, 'db' | 'settings' | 'log'> {
+  readonly processId: number
+  run<T extends Task, Result>(workload: Workload<T, Result>, options: RunOptions): Promise<RunEnding>
   /** Has every running workload look for work now. */
-  wake(): void {
-    for (const { bell } of this.#runs.keys()) bell.wake()
-  }
-
-  /** Logs a lost database once for the whole process, and throws any other error on. */
-  noteLoss(error: unknown): void {
-    this.#pipeline.presence.noteLoss(error)
-  }
-
+  wake(): void
   /** Cuts running fetches short and stores the finished ones. */
-  async stop(): Promise<void> {
-    for (const run of this.#runs.keys()) run.stop()
-    await Promise.allSettled(this.#runs.values())
-    this.#resolver.cancel()
-    await this.#pipeline.presence.stop()
+  stop(): Promise<void>
+}
+
+/** Puts the stages of loop.ts together. */
+export async function createCrawler({ db, settings, log, command, onNewRules }: CrawlerOptions): Promise<Crawler> {
+  const clock = systemClock
+  const { concurrency, sleep, allowPrivate } = settings.crawl
+  const identity = { command, host: hostname(), pid: process.pid, version: VERSION }
+  const dns = await NameResolver.create(settings.crawl.resolver, settings.crawl.timeout)
+  const processId = await registerProcess(db, identity)
+  const scope = new Scope(await Exclusions.load(db))
+  const inBackground = <Result>(work: Promise<Result>) =>
+    work.catch((error) => void survive(log, error, 'the shared state of the crawlers could not be updated'))
+
+  const heartbeat = new Heartbeat(clock)
+  const outages = new OutageDetector(clock, log, (...outage) => void inBackground(recordOutage(db, ...outage)))
+  const store = (batch: NumberedBatch) => storeBatch(db, processId, onNewRules, batch)
+  const writer = new ResultWriter({ clock, log, store, onStored: () => limiter.review() })
+  const book = slotBooker(db, clock)
+  const limiter: RateLimiter = new RateLimiter({
+    clock,
+    connections: sleep === null ? concurrency : 1,
+    rest: () => Math.random() * (sleep ?? 0) * 1000,
+    isOpen: () => heartbeat.isTrusted && !writer.isFull,
+    book: (wishes) => inBackground(book(wishes)),
+  })
+  function onDistress({ key, rate, ceiling }: Limit) {
+    if (ceiling > rate) void inBackground(noteDistress(db, key, CALM_AFTER_DISTRESS_MS))
+  }
+  const leases = new LeaseManager({ db, settings, clock, writer, processId })
+  const resolver = new CapsuleResolver({ dns, outages, clock, isAllowed: addressGuard(allowPrivate) })
+  const fetcher = new Fetcher({ settings, log, clock, limiter, outages, heartbeat, onDistress })
+  const robots = new RobotsLoader({ db, settings, clock, scope, resolver, fetcher, leases, outages })
+
+  let requestsAtBeat = 0
+  async function beat(sinceMs: number) {
+    const { requests } = fetcher
+    const rate = ((requests - requestsAtBeat) * 1000) / Math.max(sinceMs, 1)
+    await saveHeartbeat(db, processId, identity, { requests, rate, offline: outages.isOffline })
+    scope.exclusions = await Exclusions.load(db)
+    requestsAtBeat = requests
+  }
+  const stopping = new AbortController()
+  const beating = heartbeat.run(log, stopping.signal, beat, () => limiter.review())
+
+  const runs = new Map<Pick<Scheduler<Task>, 'wake' | 'stop'>, Promise<RunEnding>>()
+  const scheduling = { db, log, clock, leases, limiter, outages, heartbeat, writer }
+  return {
+    db,
+    settings,
+    log,
+    processId,
+    run(workload, options) {
+      const scheduler = new Scheduler({
+        ...scheduling,
+        ...options,
+        workload,
+        domainRate: settings.politeness.domainRate,
+      })
+      const ending = crawl(workload, { scheduler, scope, resolver, robots, fetcher, writer })
+      runs.set(scheduler, ending)
+      return ending.finally(() => runs.delete(scheduler))
+    },
+    wake() {
+      for (const scheduler of runs.keys()) scheduler.wake()
+    },
+    async stop() {
+      for (const scheduler of runs.keys()) scheduler.stop()
+      await Promise.allSettled(runs.values())
+      dns.cancel()
+      stopping.abort()
+      await beating
+      await unregisterProcess(db, processId).catch((error) => survive(log, error))
+    },
   }
 }

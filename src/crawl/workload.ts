@@ -1,3 +1,4 @@
+// All that a workload has to know of the engine.
 import type { CandidateQuery } from '../db/crawl/leases.ts'
 import type { Queryable } from '../db/queryable.ts'
 import type { Answer } from '../gemini/client/fetch.ts'
@@ -7,13 +8,13 @@ import type { FailureReason, SkipReason } from '../reasons.ts'
 
 export interface Task {
   readonly url: GeminiUrl
-  /** Robots agents to obey besides those of the census. */
+  /** Robots agents to obey besides Lupa's own. */
   readonly agents: readonly string[]
   readonly followQueries: boolean
   /** Redirects that led to this URL. */
   readonly hops: number
   /** Only the robots.txt files above the URL are wanted. The outcome is then reported only if it is skipped. */
-  readonly rulesOnly?: true
+  readonly robotsOnly?: true
 }
 
 export type Outcome =
@@ -29,7 +30,7 @@ export type Outcome =
 export interface TurnQuota {
   readonly capsuleId: number
   readonly capsule: string
-  readonly most: number
+  readonly maxTasks: number
 }
 
 export interface Batch<Result> {
@@ -44,12 +45,12 @@ export interface Batch<Result> {
 export interface Workload<T extends Task, Result> {
   /** Workloads of different purposes take turns on a capsule that both want. */
   readonly purpose: string
-  /** Whether what its requests reveal (answers, address, certificate) goes into the census. */
-  readonly observes: boolean
+  /** Whether what its requests reveal of a capsule (that it answers, its address, its certificate) goes on record. */
+  readonly recordsContact: boolean
   /** The capsules that have work now, or null when it wants no further turn. */
-  demand(): CandidateQuery | null
+  candidates(): CandidateQuery | null
   /** The tasks of each capsule's turn. A turn may end before all are done; the others must then be offered again. */
-  load(db: Queryable, shares: readonly TurnQuota[]): Promise<Map<number, T[]>>
+  load(db: Queryable, quotas: readonly TurnQuota[]): Promise<Map<number, T[]>>
   /** Whether a loaded task is no longer wanted, as when its job is cancelled. That ends the turn. */
   isWithdrawn?(task: T): boolean
   keepsBody(task: T, header: Header): boolean
@@ -66,6 +67,15 @@ export interface Workload<T extends Task, Result> {
 }
 
 export type AnyWorkload = Workload<Task, unknown>
+
+export interface RunOptions {
+  readonly signal: AbortSignal
+  /** The longest pause of a capsule, or outage of Lupa's own, that is worth waiting for. */
+  readonly maxWaitSeconds: number
+}
+
+/** `done` means that no turn is running, all is stored, and nothing falls due within `maxWaitSeconds`. */
+export type RunEnding = 'done' | 'stopped' | 'offline'
 
 /** The URLs of one capsule that begin with `prefix`. */
 export interface Area {

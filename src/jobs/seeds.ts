@@ -1,4 +1,4 @@
-import { meetCapsules } from '../crawl/scope/capsules.ts'
+import { ensureCapsules } from '../crawl/scope/capsules.ts'
 import { lockJob } from '../db/jobs/jobs.ts'
 import { lockOpenRunOf } from '../db/jobs/runs.ts'
 import { insertSeeds } from '../db/jobs/seeds.ts'
@@ -50,7 +50,7 @@ export async function addSeeds(
 }
 
 async function seedDiscoveries(db: Database, urls: readonly GeminiUrl[]): Promise<Discovery[]> {
-  const capsuleIds = await meetCapsules(db, urls)
+  const capsuleIds = await ensureCapsules(db, urls)
   return urls.map((url) => {
     const capsuleId = capsuleIds.get(url.capsule)
     if (capsuleId === undefined) throw new UsageError(`${url.capsule}: its domain has reached the cap on capsules`)

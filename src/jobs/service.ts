@@ -87,7 +87,7 @@ export async function workOnRuns({ crawler, db, log, signal, purpose, pollMs, po
     await giveUpStalled(db, open)
     if (crawling !== null) return crawler.wake()
     crawling = crawler
-      .run(workload, { signal: stopping, patience: MAX_WAIT_SECONDS })
+      .run(workload, { signal: stopping, maxWaitSeconds: MAX_WAIT_SECONDS })
       .catch((error) => survive(log, error))
       .catch(fail)
       .finally(() => {

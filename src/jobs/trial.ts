@@ -1,12 +1,12 @@
 import { startCrawler } from '../census/rejudge.ts'
-import { meetCapsules } from '../crawl/scope/capsules.ts'
+import { ensureCapsules } from '../crawl/scope/capsules.ts'
 import type { Task, Workload } from '../crawl/workload.ts'
-import { givenCapsules } from '../db/census/frontier.ts'
+import { givenCapsules } from '../db/crawl/leases.ts'
 import { pauseOf } from '../db/jobs/queues.ts'
 import type { AnalysisStatus } from '../db/jobs/urls.ts'
 import { OperatorError } from '../errors.ts'
 import type { GeminiUrl } from '../gemini/url.ts'
-import { ROUND_PATIENCE_SECONDS } from '../limits.ts'
+import { MAX_ROUND_WAIT_SECONDS } from '../limits.ts'
 import { EMPTY_REPORT, type Program } from './analysis/protocol.ts'
 import { AnalysisThread, checkApp } from './analysis/thread.ts'
 import type { JsonValue } from './app-types.ts'
@@ -58,14 +58,14 @@ async function fetchPolitely(
   url: GeminiUrl,
   { db, settings, log, signal }: JobContext,
 ): Promise<FinalOutcome | string> {
-  const capsuleId = (await meetCapsules(db, [url])).get(url.capsule)
+  const capsuleId = (await ensureCapsules(db, [url])).get(url.capsule)
   if (capsuleId === undefined) throw new OperatorError(`${url.capsule}: its domain has reached the cap on capsules`)
 
   const outcomes: (FinalOutcome | 'postponed')[] = []
   const workload: Workload<Task, null> = {
     purpose: 'job try',
-    observes: false,
-    demand: () => (outcomes.length === 0 ? givenCapsules([capsuleId]) : null),
+    recordsContact: false,
+    candidates: () => (outcomes.length === 0 ? givenCapsules([capsuleId]) : null),
     load: async () => new Map([[capsuleId, outcomes.length === 0 ? [taskFor(program.spec, url, 0)] : []]]),
     keepsBody: (_task, header) => needsBody(program, header),
     toResult(_task, outcome) {
@@ -76,7 +76,9 @@ async function fetchPolitely(
   }
 
   const crawler = await startCrawler({ db, settings, log, command: 'job try' })
-  const end = await crawler.run(workload, { signal, patience: ROUND_PATIENCE_SECONDS }).finally(() => crawler.stop())
+  const end = await crawler
+    .run(workload, { signal, maxWaitSeconds: MAX_ROUND_WAIT_SECONDS })
+    .finally(() => crawler.stop())
   if (outcomes[0]) return outcomes[0]
   if (end === 'done') return statusBehind(await pauseOf(db, capsuleId))
   throw new OperatorError(end === 'offline' ? "this machine's network or resolver is down" : 'interrupted')

@@ -1,5 +1,5 @@
 import type { Clock } from '../clock.ts'
-import { type Bookings, HORIZON, type Limit, slotsPerBooking } from './slots.ts'
+import { type Bookings, HORIZON_MS, type Limit, slotsPerBooking } from './slots.ts'
 
 interface RateLimiterOptions {
   readonly clock: Clock
@@ -8,53 +8,62 @@ interface RateLimiterOptions {
   rest(): number
   /** While this is false nothing starts. Call `review` when it turns true. */
   isOpen(): boolean
-  /** Books among all processes, in this gate's time. Null if that cannot be done just now. */
-  book(wishes: readonly (readonly Limit[])[]): Promise<Bookings | null>
+  /** Books among all processes, in this limiter's time. Undefined if that cannot be done just now. */
+  book(wishes: readonly (readonly Limit[])[]): Promise<Bookings | undefined>
 }
 
-interface Passage {
+interface Request {
   readonly limits: readonly Limit[]
   readonly notBefore: number
-  /** Whose request this is. Its tickets are withdrawn together. */
+  /** Whose request this is. An owner's requests are withdrawn together. */
   readonly owner: object
-  /** Goes to the front of the queue. */
-  readonly ahead?: boolean
+  readonly goesFirst?: boolean
 }
 
-interface Lane {
+/** This process's share of one key: the slots that it has booked and not yet given to a request. */
+interface Bucket {
+  readonly limit: Limit
   interval: number
+  slots: number
+  usableFrom: number
+  /** Later than this, a slot could crowd one of another process. */
+  usableUntil: number
   /** When it is worth asking for another booking. */
   askAt: number
-  /** Slots left over from a booking that covered several. */
-  credit: number
-  startAt: number
+  nextStartAt: number
 }
 
-interface Ticket extends Passage {
-  readonly lanes: readonly Lane[]
-  readonly settle: (admitted: boolean) => void
+interface Ticket extends Request {
+  readonly buckets: readonly Bucket[]
+  readonly settle: (mayStart: boolean) => void
   /** A ticket that is booking or booked has a connection set aside. */
   stage: 'waiting' | 'booking' | 'booked'
-  slotAt: number
-  /** How late it may start before it could crowd another process's slot. */
-  leeway: number
+  startFrom: number
+  startUntil: number
   misses: number
 }
 
-const RETRY_BOOKING_AFTER = 1000
+const RETRY_BOOKING_MS = 1000
 const MISSES_BEFORE_LENIENCE = 3
 const MAX_TIMER_MS = 60_000
-const QUEUE_SPAN = 2000
-const IDLE_LANES_KEPT = 20_000
+/** A key with this much work queued needs no further capsules. */
+const CROWDED_QUEUE_MS = 2000
+const MAX_IDLE_BUCKETS = 20_000
+const NEVER = Number.NEGATIVE_INFINITY
 
-/** Lets requests start in the order in which they came, as far as connections and every limit allow. One timer serves all. */
+const hasSlot = (bucket: Bucket, now: number) => bucket.slots > 0 && now <= bucket.usableUntil
+
+/**
+ * Lets requests start in the order in which they came, as far as connections and every limit allow. At any rate, a
+ * request takes one slot from the bucket of each of its keys, and an empty bucket is filled by a booking.
+ */
 export class RateLimiter {
   readonly #options: RateLimiterOptions
   #tickets = new Set<Ticket>()
-  readonly #lanes = new Map<string, Lane>()
+  readonly #buckets = new Map<string, Bucket>()
   #running = 0
   #setAside = 0
-  #booking = false
+  #isBooking = false
   #restUntil = 0
   #timer: { at: number; cancel(): void } | null = null
 
@@ -66,45 +75,46 @@ export class RateLimiter {
     return this.#options.connections
   }
 
-  /** True when the request may start, and `leave` must then follow it. False if it was withdrawn. */
-  enter(passage: Passage): Promise<boolean> {
-    if (this.#lanes.size > IDLE_LANES_KEPT) this.#dropIdleLanes()
-    const lanes = passage.limits.map((limit) => this.#laneOf(limit))
+  /** True when the request may start, and `release` must then follow it. False if it was withdrawn. */
+  acquire(request: Request): Promise<boolean> {
+    if (this.#buckets.size > MAX_IDLE_BUCKETS) this.#dropIdleBuckets()
+    const buckets = request.limits.map((limit) => this.#bucketOf(limit))
     return new Promise((settle) => {
-      const ticket: Ticket = { ...passage, lanes, settle, stage: 'waiting', slotAt: 0, leeway: 0, misses: 0 }
-      if (passage.ahead) this.#tickets = new Set([ticket, ...this.#tickets])
+      const ticket: Ticket = { ...request, buckets, settle, stage: 'waiting', startFrom: 0, startUntil: 0, misses: 0 }
+      if (request.goesFirst) this.#tickets = new Set([ticket, ...this.#tickets])
       else this.#tickets.add(ticket)
       this.review()
     })
   }
 
-  leave(): void {
+  release(): void {
     this.#running -= 1
     this.#restUntil = this.#options.clock.now() + this.#options.rest()
     this.review()
   }
 
   withdraw(owner: object): void {
-    for (const ticket of this.#tickets) if (ticket.owner === owner) this.#dismiss(ticket, false)
+    for (const ticket of this.#tickets) if (ticket.owner === owner) this.#settle(ticket, false)
     this.review()
   }
 
   /** How many of an owner's requests politeness holds up, the keys that have a queue, and those where it is long enough. */
-  survey(owner: object): { heldUp: number; busyKeys: string[]; crowdedKeys: string[] } {
+  backlog(owner: object): { heldUp: number; busyKeys: string[]; crowdedKeys: string[] } {
     const now = this.#options.clock.now()
-    const queued = new Map<string, number>()
+    const queued = new Map<Bucket, number>()
     let heldUp = 0
     for (const ticket of this.#tickets) {
-      if (ticket.owner !== owner || ticket.stage !== 'waiting' || this.#askTime(ticket) <= now) continue
+      if (ticket.owner !== owner || ticket.stage !== 'waiting' || this.#askTime(ticket, now) <= now) continue
       heldUp += 1
       if (ticket.notBefore > now) continue
-      for (const { key } of ticket.limits) queued.set(key, (queued.get(key) ?? 0) + 1)
+      for (const bucket of ticket.buckets) queued.set(bucket, (queued.get(bucket) ?? 0) + 1)
     }
-    const isCrowded = ([key, count]: [string, number]) =>
-      count >= Math.max(2, QUEUE_SPAN / (this.#lanes.get(key)?.interval ?? QUEUE_SPAN))
-    return { heldUp, busyKeys: [...queued.keys()], crowdedKeys: [...queued].filter(isCrowded).map(([key]) => key) }
+    const crowded = [...queued].filter(([{ interval }, count]) => count >= Math.max(2, CROWDED_QUEUE_MS / interval))
+    const keyOf = ([{ limit }]: [Bucket, number]) => limit.key
+    return { heldUp, busyKeys: Array.from(queued, keyOf), crowdedKeys: crowded.map(keyOf) }
   }
 
+  /** Moves every ticket on as far as it can go. One timer serves all. */
   review(): void {
     const { clock, connections, isOpen } = this.#options
     if (!isOpen()) return
@@ -112,106 +122,91 @@ export class RateLimiter {
     const asking: Ticket[] = []
     let wakeAt = Number.POSITIVE_INFINITY
     for (const ticket of this.#tickets) {
-      const full = this.#running + this.#setAside >= connections
-      if (full && this.#setAside === 0) break
-      if (ticket.stage === 'booking' || (full && ticket.stage === 'waiting')) continue
-      const at = ticket.stage === 'booked' ? this.#startTime(ticket) : this.#askTime(ticket)
-      if (at > now) wakeAt = Math.min(wakeAt, at)
-      else if (ticket.stage === 'booked' && now - ticket.slotAt > ticket.leeway) {
-        this.#requeue(ticket)
-        ticket.misses += 1
-        wakeAt = now
-      } else if (ticket.stage === 'booked') this.#start(ticket, now)
-      else if (ticket.lanes.every(({ credit }) => credit > 0)) {
-        for (const lane of ticket.lanes) lane.credit -= 1
-        this.#start(ticket, now)
-      } else if (!this.#booking) asking.push(this.#prepareBooking(ticket, now))
+      const isFull = this.#running + this.#setAside >= connections
+      if (isFull && this.#setAside === 0) break
+      if (ticket.stage === 'waiting' && !isFull) {
+        const askAt = this.#askTime(ticket, now)
+        if (askAt > now) wakeAt = Math.min(wakeAt, askAt)
+        else if (!this.#takeSlots(ticket, now) && !this.#isBooking) asking.push(this.#prepareBooking(ticket, now))
+      }
+      if (ticket.stage === 'booked') wakeAt = Math.min(wakeAt, this.#tryToStart(ticket, now))
     }
-    if (asking.length > 0) void this.#book(asking)
+    if (asking.length > 0) void this.#book(asking, now)
     this.#wakeAt(wakeAt, now)
   }
 
-  #askTime(ticket: Ticket): number {
-    let at = Math.max(ticket.notBefore, this.#restUntil)
-    for (const lane of ticket.lanes) at = Math.max(at, lane.credit > 0 ? lane.startAt : lane.askAt)
+  #askTime({ notBefore, buckets }: Ticket, now: number): number {
+    let at = Math.max(notBefore, this.#restUntil)
+    for (const bucket of buckets) if (!hasSlot(bucket, now)) at = Math.max(at, bucket.askAt)
     return at
   }
 
-  #startTime(ticket: Ticket): number {
-    return Math.max(ticket.slotAt, ...ticket.lanes.map(({ startAt }) => startAt))
+  #takeSlots(ticket: Ticket, now: number): boolean {
+    if (!ticket.buckets.every((bucket) => hasSlot(bucket, now))) return false
+    for (const bucket of ticket.buckets) bucket.slots -= 1
+    ticket.startFrom = Math.max(...ticket.buckets.map(({ usableFrom }) => usableFrom))
+    ticket.startUntil = Math.min(...ticket.buckets.map(({ usableUntil }) => usableUntil))
+    this.#moveTo(ticket, 'booked')
+    return true
   }
 
-  #start(ticket: Ticket, now: number): void {
+  /** Returns when to look at the ticket again. */
+  #tryToStart(ticket: Ticket, now: number): number {
+    const startAt = Math.max(ticket.startFrom, ...ticket.buckets.map(({ nextStartAt }) => nextStartAt))
+    if (startAt > now) return startAt
+    if (now > ticket.startUntil) {
+      ticket.misses += 1
+      this.#moveTo(ticket, 'waiting')
+      return now
+    }
     // A little under the interval, so that one late timer does not make all later slots late too.
-    for (const lane of ticket.lanes) lane.startAt = Math.max(lane.startAt, now - 1) + lane.interval * 0.95
+    for (const bucket of ticket.buckets)
+      bucket.nextStartAt = Math.max(bucket.nextStartAt, now - 1) + bucket.interval * 0.95
     this.#running += 1
-    this.#dismiss(ticket, true)
+    this.#settle(ticket, true)
+    return Number.POSITIVE_INFINITY
   }
 
-  #dismiss(ticket: Ticket, admitted: boolean): void {
-    this.#requeue(ticket)
+  #settle(ticket: Ticket, mayStart: boolean): void {
+    this.#moveTo(ticket, 'waiting')
     this.#tickets.delete(ticket)
-    ticket.settle(admitted)
+    ticket.settle(mayStart)
   }
 
-  #requeue(ticket: Ticket): void {
-    if (ticket.stage !== 'waiting') this.#setAside -= 1
-    ticket.stage = 'waiting'
+  #moveTo(ticket: Ticket, stage: Ticket['stage']): void {
+    this.#setAside += Number(stage !== 'waiting') - Number(ticket.stage !== 'waiting')
+    ticket.stage = stage
   }
 
+  /** Further tickets ask for the same key only as far as their slots would still lie within the horizon. */
   #prepareBooking(ticket: Ticket, now: number): Ticket {
-    ticket.stage = 'booking'
-    this.#setAside += 1
-    for (const lane of ticket.lanes) {
-      if (lane.credit > 0) continue
-      const givesCredit = slotsPerBooking(lane.interval) > 1
-      lane.askAt = givesCredit ? Number.POSITIVE_INFINITY : Math.max(lane.askAt, now - HORIZON) + lane.interval
+    this.#moveTo(ticket, 'booking')
+    for (const bucket of ticket.buckets.filter((one) => !hasSlot(one, now))) {
+      bucket.askAt = Math.max(bucket.askAt, now - HORIZON_MS) + slotsPerBooking(bucket.interval) * bucket.interval
     }
     return ticket
   }
 
-  async #book(tickets: readonly Ticket[]): Promise<void> {
-    this.#booking = true
-    const wishes = tickets.map(({ limits }) => limits.filter((limit) => !this.#spendCredit(limit)))
-    const bookings = await this.#options.book(wishes)
-    const retryAt = this.#options.clock.now() + RETRY_BOOKING_AFTER
-    for (const limit of wishes.flat()) {
-      const lane = this.#laneOf(limit)
-      const key = bookings?.keys.get(limit.key)
-      lane.interval = key?.interval ?? lane.interval
+  async #book(tickets: readonly Ticket[], askedAt: number): Promise<void> {
+    this.#isBooking = true
+    const empty = tickets.map(({ buckets }) => buckets.filter((bucket) => !hasSlot(bucket, askedAt)))
+    const bookings = await this.#options.book(empty.map((buckets) => buckets.map(({ limit }) => limit)))
+    const now = this.#options.clock.now()
+    for (const bucket of empty.flat()) {
+      const key = bookings?.keys.get(bucket.limit.key)
+      bucket.interval = key?.interval ?? bucket.interval
       // Processes that want the same slot ask at random moments, and so win it equally often.
-      lane.askAt = key ? key.freeAt - HORIZON * (0.3 + 0.7 * Math.random()) : retryAt
+      bucket.askAt = key ? key.freeAt - HORIZON_MS * (0.3 + 0.7 * Math.random()) : now + RETRY_BOOKING_MS
     }
-    for (const [n, ticket] of tickets.entries())
-      this.#applyBooking(ticket, wishes[n] ?? [], bookings?.starts[n] ?? null)
-    this.#booking = false
+    for (const [n, ticket] of tickets.entries()) {
+      const start = bookings?.starts[n] ?? null
+      if (start !== null) for (const bucket of empty[n] ?? []) fill(bucket, start, ticket.misses)
+      if (ticket.stage !== 'booking' || (start !== null && this.#takeSlots(ticket, now))) continue
+      ticket.misses += Number(start !== null)
+      this.#moveTo(ticket, 'waiting')
+    }
+    this.#isBooking = false
     this.review()
-  }
-
-  #spendCredit(limit: Limit): boolean {
-    const lane = this.#laneOf(limit)
-    if (lane.credit === 0) return false
-    lane.credit -= 1
-    return true
-  }
-
-  #applyBooking(ticket: Ticket, booked: readonly Limit[], start: number | null): void {
-    if (ticket.stage !== 'booking') return
-    if (start === null) {
-      this.#requeue(ticket)
-      return
-    }
-    let leeway = Number.POSITIVE_INFINITY
-    for (const lane of booked.map((limit) => this.#laneOf(limit))) {
-      lane.credit += slotsPerBooking(lane.interval) - 1
-      if (lane.credit === 0) leeway = Math.min(leeway, Math.max(HORIZON, lane.interval / 4))
-    }
-    // The leeway grows after several misses, so that an overloaded process still gets through.
-    Object.assign(ticket, {
-      stage: 'booked',
-      slotAt: start,
-      leeway: leeway * 2 ** Math.max(0, ticket.misses - MISSES_BEFORE_LENIENCE),
-    })
   }
 
   #wakeAt(at: number, now: number): void {
@@ -226,17 +221,26 @@ export class RateLimiter {
     this.#timer = { at, cancel }
   }
 
-  #laneOf({ key, rate }: Limit): Lane {
-    let lane = this.#lanes.get(key)
-    if (!lane) {
-      lane = { interval: 1000 / rate, askAt: Number.NEGATIVE_INFINITY, credit: 0, startAt: Number.NEGATIVE_INFINITY }
-      this.#lanes.set(key, lane)
+  #bucketOf(limit: Limit): Bucket {
+    let bucket = this.#buckets.get(limit.key)
+    if (!bucket) {
+      const times = { usableFrom: NEVER, usableUntil: NEVER, askAt: NEVER, nextStartAt: NEVER }
+      bucket = { limit, interval: 1000 / limit.rate, slots: 0, ...times }
+      this.#buckets.set(limit.key, bucket)
     }
-    return lane
+    return bucket
   }
 
-  #dropIdleLanes(): void {
-    const inUse = new Set([...this.#tickets].flatMap(({ lanes }) => lanes))
-    for (const [key, lane] of this.#lanes) if (!inUse.has(lane)) this.#lanes.delete(key)
+  #dropIdleBuckets(): void {
+    const inUse = new Set([...this.#tickets].flatMap(({ buckets }) => buckets))
+    for (const [key, bucket] of this.#buckets) if (!inUse.has(bucket)) this.#buckets.delete(key)
   }
+}
+
+/** Each slot may be used a little late. That leeway grows after several misses, so that an overloaded process gets through. */
+function fill(bucket: Bucket, start: number, misses: number): void {
+  const leeway = Math.max(HORIZON_MS, bucket.interval / 4) * 2 ** Math.max(0, misses - MISSES_BEFORE_LENIENCE)
+  bucket.slots = slotsPerBooking(bucket.interval)
+  bucket.usableFrom = start
+  bucket.usableUntil = start + bucket.slots * leeway
 }

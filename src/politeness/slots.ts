@@ -23,12 +23,12 @@ export interface Bookings {
 }
 
 /** Nothing is booked further ahead, so that no process can hoard a key. */
-export const HORIZON = 100
+export const HORIZON_MS = 100
 /** A booking covers at least this long. A rate too fast for timers to space thus costs no round trip per request. */
 const MIN_BOOKING_MS = 20
-const BACKLOG_BEFORE_DOUBLING = 10_000
-const IDLE_BEFORE_FALLING_BACK = 60_000
-export const CALM_AFTER_DISTRESS = 600_000
+const BACKLOG_BEFORE_DOUBLING_MS = 10_000
+const IDLE_BEFORE_FALLING_BACK_MS = 60_000
+export const CALM_AFTER_DISTRESS_MS = 600_000
 
 export const slotsPerBooking = (interval: number): number => Math.max(1, Math.floor(MIN_BOOKING_MS / interval))
 
@@ -39,9 +39,9 @@ function intervalOf(limit: Limit, state: SlotState): number {
 function adaptRate(limit: Limit, state: SlotState, start: number): void {
   const interval = intervalOf(limit, state)
   const unused = start - state.freeAt
-  if (unused > IDLE_BEFORE_FALLING_BACK) state.doublings = 0
-  if (unused > interval / 4 + HORIZON || start < state.calmAt) state.busySince = start
-  else if (start - state.busySince >= BACKLOG_BEFORE_DOUBLING && interval > 1000 / limit.ceiling) {
+  if (unused > IDLE_BEFORE_FALLING_BACK_MS) state.doublings = 0
+  if (unused > interval / 4 + HORIZON_MS || start < state.calmAt) state.busySince = start
+  else if (start - state.busySince >= BACKLOG_BEFORE_DOUBLING_MS && interval > 1000 / limit.ceiling) {
     state.doublings += 1
     state.busySince = start
   }
@@ -72,7 +72,7 @@ export function bookSlots(
   const starts = wishes.map((limits) => {
     const wanted = limits.map((limit) => ({ limit, state: stateOf(states, limit.key) }))
     const start = Math.max(now + lead, ...wanted.map(({ state }) => state.freeAt))
-    const granted = start <= now + lead + HORIZON
+    const granted = start <= now + lead + HORIZON_MS
     for (const { limit, state } of wanted) {
       if (granted) adaptRate(limit, state, start)
       const interval = intervalOf(limit, state)

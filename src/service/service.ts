@@ -11,7 +11,7 @@ import type { Log } from '../log.ts'
 import { startSite } from '../site/site.ts'
 import { startLiveFigures } from '../statistics/live.ts'
 import { recordHistory } from '../statistics/recorder.ts'
-import { ScheduledTask } from './scheduled-task.ts'
+import { scheduleTask } from './scheduled-task.ts'
 
 interface ServiceOptions {
   readonly db: Database
@@ -26,7 +26,7 @@ export interface Service {
   stop(): Promise<void>
 }
 
-const CHRONICLE_SCHEDULE = '* * * * *'
+const HISTORY_SCHEDULE = '* * * * *'
 
 /** Starts the capsule, the crawler and their schedules, and a round at once. */
 export async function startService({ db, settings, log, seeds }: ServiceOptions): Promise<Service> {
@@ -42,22 +42,22 @@ export async function startService({ db, settings, log, seeds }: ServiceOptions)
     stoppers.push((await lockService(settings)).release)
     await addSeeds(db, settings, withConfiguredSeeds(settings, seeds))
     const figures = startLiveFigures({ db, settings, log })
-    // First of all, since pages and the chronicle may be waiting for the figures.
+    // First of all, since pages and the history may be waiting for the figures.
     signal.addEventListener('abort', () => void figures.stop())
     const crawler = await startCrawler({ db, settings, log, command: 'serve' })
     stoppers.push(() => crawler.stop())
 
-    const rounds = new ScheduledTask('round', settings.crawl.schedule, log, async () => {
+    function schedule(name: string, cron: string, work: () => Promise<unknown>) {
+      const task = scheduleTask({ name, cron, log, signal }, work)
+      stoppers.push(() => task.ended)
+      return task
+    }
+    const rounds = schedule('round', settings.crawl.schedule, async () => {
       const summary = await runRound(crawler, { signal })
       log[summary.answered + summary.failed > 0 ? 'info' : 'debug'](summary, 'a round ended')
     })
-    const chronicle = new ScheduledTask('chronicle', CHRONICLE_SCHEDULE, log, () =>
-      recordHistory({ db, settings, log, figures }),
-    )
-    const refresh = new ScheduledTask('robots', settings.robots.schedule, log, async () => {
-      await refreshOldRules(crawler, signal)
-    })
-    for (const chore of [rounds, chronicle, refresh]) stoppers.push(() => chore.stop())
+    const history = schedule('history', HISTORY_SCHEDULE, () => recordHistory({ db, settings, log, figures }))
+    schedule('robots.txt refresh', settings.robots.schedule, () => refreshOldRules(crawler, signal))
 
     function wake() {
       crawler.wake()
@@ -71,7 +71,7 @@ export async function startService({ db, settings, log, seeds }: ServiceOptions)
     )
     stoppers.push(() => jobs)
     rounds.runSoon()
-    chronicle.runSoon()
+    history.runSoon()
     return { port: site.port, stop }
   } catch (error) {
     await stop()

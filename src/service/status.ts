@@ -16,7 +16,7 @@ export async function readStatus(db: Database, settings: Settings, maxPaused: nu
   const { now, knownUrls, bytes } = await readTotals(db)
   const processes = await listProcesses(db)
   const serving = processes.some(({ command }) => command === 'serve')
-  const dueness = { startedAt: now.toISOString(), oldSeconds: settings.crawl.old * DAY_SECONDS }
+  const cutoff = { startedAt: now.toISOString(), oldSeconds: settings.crawl.old * DAY_SECONDS }
   return {
     generatedAt: now,
     serving,
@@ -24,7 +24,7 @@ export async function readStatus(db: Database, settings: Settings, maxPaused: nu
     rate: processes.reduce((rate, process) => rate + process.rate, 0),
     rounds: await listRunningRounds(db),
     lastRound: await findLastRound(db),
-    backlog: { due: await countDueUrls(db, dueness, FOREVER_SECONDS), known: knownUrls },
+    backlog: { due: await countDueUrls(db, cutoff, FOREVER_SECONDS), known: knownUrls },
     paused: await readPauses(db, maxPaused),
     nextRuns: {
       crawl: serving ? await nextRun(settings.crawl.schedule) : null,

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { parseHostsFile } from '../../src/crawl/fetch/resolver.ts'
+import { parseHostsFile } from '../../src/crawl/fetch/dns.ts'
 import { freePort } from '../../src/demo/loopback.ts'
 import { crawling, numbered } from '../support/crawling.ts'
 import { gemtext, linksTo } from '../support/space.ts'

@@ -1,7 +1,7 @@
 import { writeSync } from 'node:fs'
 import { expect, test } from 'vitest'
-import { meetCapsules } from '../../src/crawl/scope/capsules.ts'
-import { findTrap } from '../../src/crawl/scope/verdict.ts'
+import { ensureCapsules } from '../../src/crawl/scope/capsules.ts'
+import { looksEndless } from '../../src/crawl/scope/verdict.ts'
 import { parseTyped } from '../../src/gemini/url.ts'
 import { crawling, numbered } from '../support/crawling.ts'
 import { gemtext, linksTo } from '../support/space.ts'
@@ -19,7 +19,7 @@ test.each([
   [`/${numbered(40, String).join('/')}`, null],
   [`/${numbered(41, String).join('/')}`, 'too-deep'],
 ])('the trap in %s is %s', (path, trap) => {
-  expect(findTrap(path)).toBe(trap)
+  expect(looksEndless(path)).toBe(trap !== null)
 })
 
 test('each trap costs a bounded number of requests, and why names the limit', async () => {
@@ -96,7 +96,7 @@ test('links on a page and capsules in a domain are capped', async () => {
 test('capsules that only a job has met are capped too, and leave the census its room', async () => {
   const pages = { '/': linksTo('gemini://linked.hosting.test/') }
   const { add, round, db, fates } = await crawling([{ host: 'hub.test', pages }])
-  const met = await meetCapsules(
+  const met = await ensureCapsules(
     db,
     numbered(5001, (n) => parseTyped(`s${n}.hosting.test`)),
   )

@@ -1,10 +1,10 @@
-import pino from 'pino'
 import { expect, test } from 'vitest'
 import { runRound } from '../../src/census/round.ts'
 import { DatabaseLost } from '../../src/errors.ts'
 import { crawling, numbered } from '../support/crawling.ts'
 import { gemtext, linksTo } from '../support/space.ts'
 import { until } from '../support/until.ts'
+import { memoryLog } from './parts.ts'
 
 const HOSTS = numbered(6, (n) => `c${n}.test`)
 const trees = (pages) =>
@@ -23,11 +23,6 @@ const tally = (db) =>
   db.query(`SELECT count(*) AS urls, count(*) FILTER (WHERE status = 20) AS working,
               (SELECT sum(url_count) FROM known_capsules WHERE working AND fingerprint IS NOT NULL) AS counted FROM urls`)
 const whole = (pages) => [{ urls: pages * HOSTS.length, working: pages * HOSTS.length, counted: pages * HOSTS.length }]
-
-function memoryLog() {
-  const lines = []
-  return { lines, log: pino({}, { write: (line) => lines.push(JSON.parse(line).msg) }) }
-}
 
 test('kill -9 in mid-round loses nothing', async () => {
   const { add, start, space, db, round } = await crawling(trees(150))

@@ -1,5 +1,6 @@
-// These judge from the servers' side, and only by lower bounds on time, which a slow machine cannot break.
-import { expect, test } from 'vitest'
+// These judge only by lower bounds on time, which a slow machine cannot break.
+import { subscribe, unsubscribe } from 'node:diagnostics_channel'
+import { expect, onTestFinished, test } from 'vitest'
 import { crawling, numbered } from '../support/crawling.ts'
 import { gemtext, linksTo, robotsTxt } from '../support/space.ts'
 import { until } from '../support/until.ts'
@@ -10,8 +11,20 @@ const withPages = (host, count, more = {}) => ({
   ...more,
 })
 const pausesOf = (requests) => requests.slice(1).map(({ at }, n) => at - requests[n].endedAt)
-/** A request may reach the server late, which shortens the span up to the last by as much. */
-const JITTER = 400
+/** A busy crawler may use a slot late, which brings its request that much nearer to the next. */
+const LEEWAY_MS = 400
+
+/** When this process began each connection. A busy server would see them in bunches that nobody sent. */
+function watchConnections() {
+  const attempts = []
+  function note({ socket }) {
+    const at = performance.now()
+    socket.once('connectionAttempt', (address) => attempts.push({ address, at }))
+  }
+  subscribe('net.client.socket', note)
+  onTestFinished(() => unsubscribe('net.client.socket', note))
+  return attempts
+}
 
 test('two crawlers together keep the limits per domain and per address, and the overrides', async () => {
   const groups = [
@@ -25,13 +38,18 @@ test('two crawlers together keep the limits per domain and per address, and the 
     politeness: ['capsule-delay 0', 'domain-rate 10', 'ip-rate 15', 'domain frail.test 3', 'domain wing.big.test 2'],
   })
   await add(...capsules.map(({ host }) => host))
+  const attempts = watchConnections()
   await Promise.all([round({ concurrency: 4 }), round({ concurrency: 4 })])
   expect(space.requests).toHaveLength(17 * 5 + 2 * 3)
   for (const { rate, capsules: members } of groups) {
-    const times = space.requests
-      .filter(({ host }) => members.some((member) => member.host === host))
-      .map(({ at }) => at)
-    expect(times.at(-1) - times[0]).toBeGreaterThan(((times.length - 1) * 1000) / rate - JITTER)
+    const addresses = members.map(({ host }) => space.addressOf(host))
+    const times = attempts.filter(({ address }) => addresses.includes(address)).map(({ at }) => at)
+    expect(times).toHaveLength(space.requests.filter(({ host }) => members.some((one) => one.host === host)).length)
+    // Between any two requests, so that a burst cannot hide behind a lull.
+    const shortfalls = times.flatMap((from, n) =>
+      times.slice(n).map((to, steps) => (steps * 1000) / rate - (to - from)),
+    )
+    expect(Math.max(...shortfalls)).toBeLessThan(LEEWAY_MS)
   }
 })
 

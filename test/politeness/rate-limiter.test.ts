@@ -1,4 +1,4 @@
-// Several gates share one table of slots, as processes share the database, on a simulated clock.
+// Several limiters share one table of slots, as processes share the database, on a simulated clock.
 import { afterEach, beforeEach, expect, test, vi } from 'vitest'
 import { RateLimiter } from '../../src/politeness/rate-limiter.ts'
 import { bookSlots } from '../../src/politeness/slots.ts'
@@ -40,18 +40,18 @@ function simulation() {
       await sleep(latency())
       return bookings
     }
-    const gate = new RateLimiter({ clock, connections, book, rest: () => 0, isOpen: () => true })
+    const limiter = new RateLimiter({ clock, connections, book, rest: () => 0, isOpen: () => true })
     /** Keeps one request after another going. */
     async function client(name, limits) {
-      while (await gate.enter({ limits, notBefore: 0, owner: gate })) {
+      while (await limiter.acquire({ limits, notBefore: 0, owner: limiter })) {
         starts.push({ name, at: Date.now() - 1e9 })
         counts.mostRunning = Math.max(counts.mostRunning, ++counts.running)
         await sleep(30)
         counts.running -= 1
-        gate.leave()
+        limiter.release()
       }
     }
-    return { gate, client: (name, ...limits) => void client(name, limits) }
+    return { limiter, client: (name, ...limits) => void client(name, limits) }
   }
   const timesOf = (pattern) => starts.filter(({ name }) => pattern.test(name)).map(({ at }) => at)
   return { process, timesOf, counts }
@@ -114,12 +114,12 @@ test('a lasting backlog doubles the rate up to the ceiling, and a light load doe
 })
 
 test('a pause of weeks overflows no timer, and withdrawing ends the wait', async () => {
-  const { gate } = simulation().process()
+  const { limiter } = simulation().process()
   const owner = {}
-  const entering = gate.enter({ limits: [limit('domain', 1)], notBefore: Date.now() + 28 * 86_400_000, owner })
+  const entering = limiter.acquire({ limits: [limit('domain', 1)], notBefore: Date.now() + 28 * 86_400_000, owner })
   await vi.advanceTimersByTimeAsync(600_000)
-  expect(gate.survey(owner)).toEqual({ heldUp: 1, busyKeys: [], crowdedKeys: [] })
-  gate.withdraw(owner)
+  expect(limiter.backlog(owner)).toEqual({ heldUp: 1, busyKeys: [], crowdedKeys: [] })
+  limiter.withdraw(owner)
   expect(await entering).toBe(false)
   expect(vi.getTimerCount()).toBe(0)
 })

@@ -3,7 +3,7 @@ import { connect, createServer } from 'node:net'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { silentLog } from '../../src/log.ts'
 import { packagePath } from '../../src/package.ts'
-import { ScheduledTask } from '../../src/service/scheduled-task.ts'
+import { scheduleTask } from '../../src/service/scheduled-task.ts'
 import { crawling } from '../support/crawling.ts'
 import { SERVER_URL } from '../support/database.ts'
 import { startNode } from '../support/lupa.ts'
@@ -41,16 +41,20 @@ test('the service crawls its seeds at once, later ones on its schedule, and stop
   ).toEqual(new Set(['info']))
 })
 
-test('a chore never overlaps itself, and runs once more if asked meanwhile', async () => {
-  const finishers = []
-  const chore = new ScheduledTask('test', '0 0 1 1 *', silentLog, () => new Promise((finish) => finishers.push(finish)))
-  for (let asked = 0; asked < 3; asked++) chore.runSoon()
+test('a scheduled task never overlaps itself, and runs once more if asked meanwhile', async () => {
+  const [finishers, stop] = [[], new AbortController()]
+  const options = { name: 'test', cron: '0 0 1 1 *', log: silentLog, signal: stop.signal }
+  const task = scheduleTask(options, () => new Promise((finish) => finishers.push(finish)))
+  task.runSoon()
+  await until(() => finishers.length > 0)
+  for (let asked = 0; asked < 3; asked++) task.runSoon()
   expect(finishers).toHaveLength(1)
   finishers[0]()
   await vi.waitFor(() => expect(finishers).toHaveLength(2))
   finishers[1]()
-  await chore.stop()
-  chore.runSoon()
+  stop.abort()
+  await task.ended
+  task.runSoon()
   expect(finishers).toHaveLength(2)
 })
 

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util'
-import { systemClock } from '../../clock.ts'
+import type { Clock } from '../../clock.ts'
 import type { RulesUpdate, StoredRules } from '../../db/crawl/robots.ts'
 import { NO_ROBOTS, type Robots } from '../../gemini/robots/parse.ts'
-import type { RuleBook } from '../scope/verdict.ts'
+import { CAPSULE_SCOPE, type RulesByScope } from '../scope/verdict.ts'
 
-export interface Reading {
+export interface CachedFile {
   rules: Robots
   status: number
   readAt: number
@@ -16,50 +16,57 @@ export interface Reading {
 /** The robots.txt files of one leased capsule, and what of them has yet to be stored. */
 export class RobotsCache {
   /** Null where the database has none. */
-  readonly #readings = new Map<string, Reading | null>()
+  readonly #files = new Map<string, CachedFile | null>()
   readonly #unsaved = new Map<string, { newlyRead: boolean; changed: boolean }>()
 
-  readonly book: RuleBook = (scope) => this.#readings.get(scope)?.rules
+  readonly #clock: Clock
+
+  constructor(clock: Clock, capsuleFile: StoredRules | null) {
+    this.#clock = clock
+    this.load(CAPSULE_SCOPE, capsuleFile)
+  }
+
+  readonly rulesOf: RulesByScope = (scope) => this.#files.get(scope)?.rules
 
   /** Undefined until `load` has been called for the scope. */
-  get(scope: string): Readonly<Reading> | null | undefined {
-    return this.#readings.get(scope)
+  get(scope: string): Readonly<CachedFile> | null | undefined {
+    return this.#files.get(scope)
   }
 
   load(scope: string, stored: StoredRules | null): void {
     // Rules from the future, after a clock was set back, are of unknown age.
     const outdated = stored !== null && (stored.outdated || stored.age < -1000)
-    this.#readings.set(scope, stored && { ...stored, outdated, readAt: systemClock.now() - stored.age })
+    this.#files.set(scope, stored && { ...stored, outdated, readAt: this.#clock.now() - stored.age })
   }
 
   replace(scope: string, rules: Robots, status: number): void {
-    const changed = this.#unsaved.get(scope)?.changed || !isDeepStrictEqual(this.book(scope) ?? NO_ROBOTS, rules)
-    this.#readings.set(scope, { rules, status, readAt: systemClock.now(), unused: true, outdated: false, chain: null })
+    const changed = this.#unsaved.get(scope)?.changed || !isDeepStrictEqual(this.rulesOf(scope) ?? NO_ROBOTS, rules)
+    this.#files.set(scope, { rules, status, readAt: this.#clock.now(), unused: true, outdated: false, chain: null })
     this.#unsaved.set(scope, { newlyRead: true, changed })
   }
 
   /** Keeps the redirects met so far for a later turn. The earlier rules stay on record, but cover no page. */
   suspend(scope: string, chain: readonly string[], status: number): void {
-    const rules = this.book(scope) ?? NO_ROBOTS
-    this.#readings.set(scope, { rules, status, readAt: systemClock.now(), unused: false, outdated: true, chain })
+    const rules = this.rulesOf(scope) ?? NO_ROBOTS
+    this.#files.set(scope, { rules, status, readAt: this.#clock.now(), unused: false, outdated: true, chain })
     this.#unsaved.set(scope, { newlyRead: true, changed: this.#unsaved.get(scope)?.changed ?? false })
   }
 
   /** From now on these files cover a page only while they are young enough. */
-  markUsed(scopes: Iterable<string> = this.#readings.keys()): void {
+  markUsed(scopes: Iterable<string> = this.#files.keys()): void {
     for (const scope of scopes) {
-      const reading = this.#readings.get(scope)
-      if (!reading?.unused) continue
-      reading.unused = false
+      const file = this.#files.get(scope)
+      if (!file?.unused) continue
+      file.unused = false
       if (!this.#unsaved.has(scope)) this.#unsaved.set(scope, { newlyRead: false, changed: false })
     }
   }
 
   takeUnsaved(capsuleId: number): (RulesUpdate & { changed: boolean })[] {
     const updates = [...this.#unsaved].flatMap(([scope, state]) => {
-      const reading = this.#readings.get(scope)
-      if (!reading) return []
-      const { rules, status, unused, chain } = reading
+      const file = this.#files.get(scope)
+      if (!file) return []
+      const { rules, status, unused, chain } = file
       return [{ capsuleId, scope, rules, status, unused, chain, ...state }]
     })
     this.#unsaved.clear()

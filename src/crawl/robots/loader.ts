@@ -1,25 +1,51 @@
-import { systemClock } from '../../clock.ts'
+import type { Clock } from '../../clock.ts'
+import type { Settings } from '../../config/settings.ts'
 import { findRules } from '../../db/crawl/robots.ts'
+import type { Queryable } from '../../db/queryable.ts'
 import { decodeText } from '../../gemini/charset.ts'
+import type { Answer } from '../../gemini/client/fetch.ts'
 import { statusClass } from '../../gemini/header.ts'
-import { CENSUS_AGENTS, findBan, lodgerScope } from '../../gemini/robots/match.ts'
+import { CENSUS_AGENTS, crawlDelay, findBan, lodgerScope } from '../../gemini/robots/match.ts'
 import { NO_ROBOTS, parseRobots, type Robots, withoutHalfRule } from '../../gemini/robots/parse.ts'
 import { type GeminiUrl, hasQuery, parseUrl, redirectTarget, urlAt } from '../../gemini/url.ts'
 import {
   LODGER_SLOW_DOWNS,
   MAX_ROBOTS_NESTING,
   MAX_ROBOTS_REDIRECTS,
+  MAX_ROUND_WAIT_SECONDS,
   MIN_ROBOTS_BYTES,
-  ROUND_PATIENCE_SECONDS,
 } from '../../limits.ts'
 import { FIRST_BACK_OFF_SECONDS } from '../../politeness/delays.ts'
-import type { Exchange, RunContext } from '../fetch/fetcher.ts'
-import type { Pipeline } from '../pipeline.ts'
+import type { Fetcher, FetchResult } from '../fetch/fetcher.ts'
+import type { CapsuleResolver } from '../fetch/resolver.ts'
+import { readyAt } from '../schedule/capsule-state.ts'
+import type { LeaseManager } from '../schedule/lease-manager.ts'
 import type { LeasedCapsule } from '../schedule/leased-capsule.ts'
-import { CAPSULE_SCOPE, findAnyBan, scopesOf } from '../scope/verdict.ts'
-import type { Reading } from './cache.ts'
+import type { OutageDetector } from '../schedule/outage-detector.ts'
+import { INTERRUPTED, type Interrupted, type RunContext, type Turn } from '../schedule/turn.ts'
+import { CAPSULE_SCOPE, findAnyBan, type Scope, scopesOf, skipped } from '../scope/verdict.ts'
+import type { Task } from '../workload.ts'
+import type { CachedFile } from './cache.ts'
 
-export type RulesState = 'ready' | 'private-address' | 'lodger-unavailable' | 'interrupted'
+interface RobotsLoaderOptions {
+  readonly db: Queryable
+  readonly settings: Pick<Settings, 'crawl' | 'robots'>
+  readonly clock: Clock
+  readonly scope: Pick<Scope, 'exclusions'>
+  readonly resolver: Pick<CapsuleResolver, 'resolve'>
+  readonly fetcher: Pick<Fetcher, 'waitForSlot' | 'fetch'>
+  readonly leases: Pick<LeaseManager, 'borrow'>
+  readonly outages: Pick<OutageDetector, 'isOffline'>
+}
+
+/** The reading of one robots.txt file. */
+interface Reading {
+  readonly capsule: LeasedCapsule
+  readonly run: RunContext
+  readonly scope: string
+  /** How many readings of other capsules' files wait for this one, because they were redirected here. */
+  readonly nesting: number
+}
 
 /** How a chain of requests for robots.txt ended. */
 type Ending =
@@ -27,89 +53,113 @@ type Ending =
   | { readonly kind: 'unavailable'; readonly status: number }
   /** The next hop is too long a wait away. */
   | { readonly kind: 'suspended'; readonly chain: readonly string[]; readonly status: number }
-  | Exclude<Exchange, { kind: 'answer' }>
+  | Exclude<FetchResult, Answer>
 
 const STATUS_NO_ANSWER = 40
-const isUnavailable = (status: number) => statusClass(status) === 4
-const isFarOff = (line: LeasedCapsule) => line.readyAt - systemClock.now() > ROUND_PATIENCE_SECONDS * 1000
 const NO_RULES_AFTER_REDIRECT = { kind: 'rules', rules: NO_ROBOTS, status: 30 } as const
 const UNAVAILABLE = { kind: 'unavailable', status: STATUS_NO_ANSWER } as const
+const POSTPONED = { kind: 'postponed' } as const
+const ROBOTS_READ = { kind: 'robots-read' } as const
 
-/** Keeps the robots.txt files of one line fresh enough. */
+const isUnavailable = (status: number) => statusClass(status) === 4
+
+/** Judges tasks by robots.txt, and keeps the files fresh enough for that. */
 export class RobotsLoader {
-  readonly #pipeline: Pipeline
-  readonly #errand: RunContext
-  readonly #line: LeasedCapsule
-  /** How many readings of other capsules' files wait for this one, because they were redirected here. */
-  readonly #nesting: number
+  readonly #options: RobotsLoaderOptions
 
-  constructor(pipeline: Pipeline, errand: RunContext, line: LeasedCapsule, nesting = 0) {
-    this.#pipeline = pipeline
-    this.#errand = errand
-    this.#line = line
-    this.#nesting = nesting
+  constructor(options: RobotsLoaderOptions) {
+    this.#options = options
   }
 
-  /** Whether the file of this scope may be gone by at the line's next request. */
-  covers(scope: string): boolean {
-    const reading = this.#line.rules.get(scope)
-    if (!reading || reading.outdated || isUnavailable(reading.status)) return false
-    return reading.unused || this.#ageOf(reading) <= this.#pipeline.settings.robots.maxAge * 1000
-  }
-
-  /** `mayRequest` is asked before a file is read. */
-  async ensure(scope: string, mayRequest: () => boolean): Promise<RulesState> {
-    const { rules, lease } = this.#line
-    if (rules.get(scope) === undefined) rules.load(scope, await findRules(this.#pipeline.db, lease.id, scope))
-    if (this.covers(scope)) return 'ready'
-    const last = rules.get(scope)
-    if (last && isUnavailable(last.status) && !last.outdated && this.#ageOf(last) < FIRST_BACK_OFF_SECONDS * 1000) {
-      return 'lodger-unavailable'
+  /** Null if the task's URL may be requested now. */
+  async check({ capsule, run, mayRequest }: Turn<unknown>, task: Task) {
+    const { path } = task.url
+    const agents = [...CENSUS_AGENTS, ...task.agents]
+    const obeyDelay = () =>
+      capsule.apply({
+        kind: 'crawl-delay',
+        seconds: crawlDelay(capsule.robots.rulesOf(CAPSULE_SCOPE) ?? NO_ROBOTS, agents),
+      })
+    const scopes = scopesOf(path)
+    obeyDelay()
+    for (const scope of scopes) {
+      const obstacle = await this.#ensure({ capsule, run, scope, nesting: 0 }, mayRequest)
+      obeyDelay()
+      if (obstacle) return obstacle
+      if (task.robotsOnly && scope === scopes.at(-1)) return ROBOTS_READ
+      // A lodger's file that has not been checked for age yet must not decide.
+      const rulesOf = (wanted: string) => (wanted.length <= scope.length ? capsule.robots.rulesOf(wanted) : undefined)
+      if (findAnyBan(rulesOf, agents, path)) return skipped('robots')
     }
-    if (!mayRequest()) return 'interrupted'
+    return mayRequest() ? null : INTERRUPTED
+  }
+
+  /** Whether the files above the task's URL may be gone by at the capsule's next request. */
+  covers(capsule: LeasedCapsule, { url }: Task): boolean {
+    return scopesOf(url.path).every((scope) => this.#isFresh(capsule, scope))
+  }
+
+  #isFresh(capsule: LeasedCapsule, scope: string): boolean {
+    const file = capsule.robots.get(scope)
+    if (!file || file.outdated || isUnavailable(file.status)) return false
+    return file.unused || this.#ageOf(capsule, file) <= this.#options.settings.robots.maxAge * 1000
+  }
+
+  #ageOf({ state }: LeasedCapsule, { readAt }: CachedFile): number {
+    return Math.max(this.#options.clock.now(), readyAt(state)) - readAt
+  }
+
+  #isFarOff({ state }: LeasedCapsule): boolean {
+    return readyAt(state) - this.#options.clock.now() > MAX_ROUND_WAIT_SECONDS * 1000
+  }
+
+  /** Null once the file is fresh. `mayRequest` is asked before it is read. */
+  async #ensure(reading: Reading, mayRequest: () => boolean): Promise<typeof POSTPONED | Interrupted | null> {
+    const { capsule, scope } = reading
+    const { robots, lease } = capsule
+    if (robots.get(scope) === undefined) robots.load(scope, await findRules(this.#options.db, lease.id, scope))
+    if (this.#isFresh(capsule, scope)) return null
+    const last = robots.get(scope)
+    const hasFailed = last && isUnavailable(last.status) && !last.outdated
+    if (hasFailed && this.#ageOf(capsule, last) < FIRST_BACK_OFF_SECONDS * 1000) return POSTPONED
+    if (!mayRequest()) return INTERRUPTED
     const chain = last?.chain ?? []
     const next = parseUrl(chain.at(-1) ?? '') ?? urlAt(lease.name, `${scope}robots.txt`)
-    return this.#apply(scope, await this.#follow(scope, next, chain.slice(0, -1)))
+    return this.#apply(reading, await this.#follow(reading, next, chain.slice(0, -1)))
   }
 
-  #ageOf({ readAt }: Reading): number {
-    return Math.max(systemClock.now(), this.#line.readyAt) - readAt
-  }
-
-  #apply(scope: string, ending: Ending): RulesState {
-    const line = this.#line
+  #apply({ capsule, run, scope }: Reading, ending: Ending): typeof POSTPONED | Interrupted | null {
+    const { robots, state } = capsule
+    const isLodger = scope !== CAPSULE_SCOPE
     if (ending.kind === 'rules') {
-      line.rules.replace(scope, ending.rules, ending.status)
-      line.noteInOrder()
-      return 'ready'
+      robots.replace(scope, ending.rules, ending.status)
+      capsule.apply({ kind: 'succeeded' })
+      if (!isLodger) capsule.apply({ kind: 'crawl-delay', seconds: crawlDelay(ending.rules, CENSUS_AGENTS) })
+      return null
     }
-    if (ending.kind === 'suspended') {
-      line.rules.suspend(scope, ending.chain, ending.status)
-      return 'interrupted'
-    }
-    if (ending.kind === 'private-address') return 'private-address'
-    if (ending.kind === 'interrupted') return 'interrupted'
-    if (ending.kind === 'slowed' && (scope === CAPSULE_SCOPE || line.slowDowns < LODGER_SLOW_DOWNS))
-      return 'interrupted'
+    if (ending.kind === 'suspended') robots.suspend(scope, ending.chain, ending.status)
+    if (ending.kind === 'suspended' || ending.kind === 'interrupted') return INTERRUPTED
+    if (ending.kind === 'slowed' && (!isLodger || state.slowDowns < LODGER_SLOW_DOWNS)) return INTERRUPTED
     // One lodger's broken file must not shut Lupa out of the whole host.
-    if (scope !== CAPSULE_SCOPE && (ending.kind !== 'failed' || ending.reached)) {
+    if (isLodger && (ending.kind !== 'failed' || ending.wasReached)) {
       const status = ending.kind === 'unavailable' ? ending.status : STATUS_NO_ANSWER
-      line.rules.replace(scope, line.rules.book(scope) ?? NO_ROBOTS, status)
-      return 'lodger-unavailable'
+      robots.replace(scope, robots.rulesOf(scope) ?? NO_ROBOTS, status)
+      return POSTPONED
     }
     // The owner may mend the redirect meanwhile, so a suspended reading starts afresh.
-    if (line.rules.get(scope)?.chain) line.rules.suspend(scope, [], STATUS_NO_ANSWER)
-    if (ending.kind === 'failed') line.noteUnreachable(ending.reason, this.#errand.observes)
-    else line.backOff('robots-unavailable')
-    return 'interrupted'
+    if (robots.get(scope)?.chain) robots.suspend(scope, [], STATUS_NO_ANSWER)
+    if (ending.kind !== 'failed') capsule.apply({ kind: 'robots-unavailable' })
+    else capsule.apply({ kind: 'unreachable', reason: ending.reason, recordsContact: run.recordsContact })
+    return INTERRUPTED
   }
 
-  async #follow(scope: string, url: GeminiUrl, earlier: readonly string[]): Promise<Ending> {
-    const isOwn = url.capsule === this.#line.lease.name
-    if (earlier.length > 0 && !this.#mayFollow(scope, url)) return NO_RULES_AFTER_REDIRECT
-    const exchange = isOwn ? await this.#request(this.#line, url) : await this.#requestElsewhere(url)
-    if (exchange.kind !== 'answer') return exchange
-    const { header, body, size, truncated } = exchange
+  async #follow(reading: Reading, url: GeminiUrl, earlier: readonly string[]): Promise<Ending> {
+    const { capsule, run } = reading
+    if (earlier.length > 0 && !this.#mayFollow(reading, url)) return NO_RULES_AFTER_REDIRECT
+    const isOwn = url.capsule === capsule.lease.name
+    const result = isOwn ? await this.#request(capsule, run, url) : await this.#requestElsewhere(reading, url)
+    if (result.kind !== 'answer') return result
+    const { header, body, size, truncated } = result
     const { status } = header
     if (isUnavailable(status)) return { kind: 'unavailable', status }
     if (body) {
@@ -121,49 +171,54 @@ export class RobotsLoader {
     const chain = [...earlier, url.href]
     const follows = target && chain.length <= MAX_ROBOTS_REDIRECTS && !chain.includes(target.href)
     if (!follows) return { kind: 'rules', rules: NO_ROBOTS, status }
-    const mustWait = target.capsule === this.#line.lease.name && isFarOff(this.#line)
-    return mustWait ? { kind: 'suspended', chain: [...chain, target.href], status } : this.#follow(scope, target, chain)
+    const mustWait = target.capsule === capsule.lease.name && this.#isFarOff(capsule)
+    return mustWait
+      ? { kind: 'suspended', chain: [...chain, target.href], status }
+      : this.#follow(reading, target, chain)
   }
 
   /** An owner may keep the file anywhere on their capsule. Neither a lodger nor a stranger can open its pages to Lupa. */
-  #mayFollow(scope: string, target: GeminiUrl): boolean {
-    if (this.#pipeline.presence.exclusions.covering(target)) return false
-    if (target.capsule !== this.#line.lease.name) return !hasQuery(target)
+  #mayFollow({ capsule, scope }: Reading, target: GeminiUrl): boolean {
+    if (this.#options.scope.exclusions.covering(target)) return false
+    if (target.capsule !== capsule.lease.name) return !hasQuery(target)
     if (scope === CAPSULE_SCOPE) return true
-    if (findBan(this.#line.rules.book(CAPSULE_SCOPE) ?? NO_ROBOTS, CENSUS_AGENTS, target.path)) return false
+    if (findBan(capsule.robots.rulesOf(CAPSULE_SCOPE) ?? NO_ROBOTS, CENSUS_AGENTS, target.path)) return false
     const lodger = lodgerScope(target.path)
     return lodger === null ? !hasQuery(target) : lodger === scope || target.path === `${lodger}robots.txt`
   }
 
-  #request(line: LeasedCapsule, url: GeminiUrl): Promise<Exchange> {
-    const { requester, settings, presence } = this.#pipeline
-    return requester.request(this.#errand, line, {
+  async #request(capsule: LeasedCapsule, run: RunContext, url: GeminiUrl): Promise<FetchResult> {
+    const { fetcher, settings, scope } = this.#options
+    const slot = await fetcher.waitForSlot(capsule, run)
+    if (slot.kind === 'interrupted') return slot
+    return fetcher.fetch(slot, {
       url,
       maxSize: Math.max(settings.crawl.maxSize, MIN_ROBOTS_BYTES),
       // Whatever the type: many servers mislabel the file, and what is not text has no directives.
       keepsBody: ({ mediaType }) => mediaType !== null,
-      isStillWanted: () => presence.vouchesFor(line) && !presence.exclusions.coversCapsule(url.capsule),
+      isStillWanted: () => !scope.exclusions.coversCapsule(url.capsule),
     })
   }
 
   /** A request to another capsule needs that one's lease, and the permission of its robots.txt files. */
-  async #requestElsewhere(url: GeminiUrl): Promise<Exchange | Ending> {
+  async #requestElsewhere({ run, nesting }: Reading, url: GeminiUrl): Promise<Answer | Ending> {
+    const { leases, resolver, outages } = this.#options
     const scopes = scopesOf(url.path).filter((scope) => url.path !== `${scope}robots.txt`)
-    const result = await this.#pipeline.lines.borrow(this.#errand, url, async (other): Promise<Exchange | Ending> => {
-      const reader = new RobotsLoader(this.#pipeline, this.#errand, other, this.#nesting + 1)
-      const mayRead = this.#nesting < MAX_ROBOTS_NESTING
+    const mayRead = nesting < MAX_ROBOTS_NESTING
+    const result = await leases.borrow(url, run.signal, async (capsule): Promise<Answer | Ending> => {
+      const unresolved = await resolver.resolve(capsule, run)
+      if (unresolved) return unresolved.kind === 'skipped' ? NO_RULES_AFTER_REDIRECT : UNAVAILABLE
       for (const scope of scopes) {
-        if (isFarOff(other)) return UNAVAILABLE
-        const state = await reader.ensure(scope, () => mayRead)
-        if (state !== 'ready') return state === 'private-address' || !mayRead ? NO_RULES_AFTER_REDIRECT : UNAVAILABLE
-        if (findAnyBan(other.rules.book, CENSUS_AGENTS, url.path)) return NO_RULES_AFTER_REDIRECT
+        if (this.#isFarOff(capsule)) return UNAVAILABLE
+        const obstacle = await this.#ensure({ capsule, run, scope, nesting: nesting + 1 }, () => mayRead)
+        if (obstacle) return mayRead ? UNAVAILABLE : NO_RULES_AFTER_REDIRECT
+        if (findAnyBan(capsule.robots.rulesOf, CENSUS_AGENTS, url.path)) return NO_RULES_AFTER_REDIRECT
       }
-      if (isFarOff(other)) return UNAVAILABLE
-      other.rules.markUsed(scopes)
-      return this.#request(other, url)
+      if (this.#isFarOff(capsule)) return UNAVAILABLE
+      capsule.robots.markUsed(scopes)
+      return this.#request(capsule, run, url)
     })
-    if (this.#errand.signal.aborted || this.#pipeline.lookout.isOffline) return { kind: 'interrupted' }
-    if (result?.kind === 'private-address') return NO_RULES_AFTER_REDIRECT
+    if (run.signal.aborted || outages.isOffline) return INTERRUPTED
     return result?.kind === 'answer' || result?.kind === 'rules' ? result : UNAVAILABLE
   }
 }

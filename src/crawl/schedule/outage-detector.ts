@@ -1,33 +1,59 @@
-import { systemClock } from '../../clock.ts'
-import { recordOutage } from '../../db/crawl/processes.ts'
-import type { Queryable } from '../../db/queryable.ts'
+import { type Clock, Sleeper } from '../../clock.ts'
 import type { Log } from '../../log.ts'
-import { type Blame, type Doubt, OutageWatch } from '../../politeness/outage-watch.ts'
 
-type Layer = 'network' | 'resolver'
+export type Layer = 'network' | 'resolver'
+
+/** An attempt that brought no sign of life, which a dead capsule and a dead network would both explain. */
+interface Silence {
+  readonly capsuleId: number
+  readonly startedAt: number
+  /** The domain of a capsule that worked before; null for one whose silence proves nothing. */
+  readonly witness: string | null
+  /** The error points at Lupa's own machine, so that it needs no witnesses. */
+  readonly isLocal: boolean
+}
 
 interface Outage {
   readonly layer: Layer
   readonly startedAt: number
+  /** The capsules that were not blamed. */
   readonly spared: Set<number>
 }
 
+type OnOutage = (layer: Layer, startedAgoMs: number, endedAgoMs: number) => void
+
+const WITNESSES_NEEDED = 2
+/** Long enough for further attempts to begin under the default delay. */
+const GRACE_MS = 3000
+const POLL_MS = 250
 const MIN_HOLD_MS = 5000
 const MAX_HOLD_MS = 20_000
 
-/** Watches Lupa's own network and resolver, holds the crawl while either is down, and reports each outage once. */
+const noEvidence = () => ({
+  attempts: new Set<{ startedAt: number }>(),
+  witnesses: new Set<string>(),
+  aliveAt: Number.NEGATIVE_INFINITY,
+  hasLocalError: false,
+})
+
+/**
+ * Tells a capsule's failure from an outage of Lupa's own network or resolver, by what other attempts meet.
+ * It holds the crawl while either is down, and reports each outage once.
+ */
 export class OutageDetector {
-  readonly #db: Queryable
+  readonly #clock: Clock
   readonly #log: Log
-  readonly #watches = { network: new OutageWatch(systemClock), resolver: new OutageWatch(systemClock) }
+  readonly #onOutage: OnOutage
+  readonly #evidence = { network: noEvidence(), resolver: noEvidence() }
   #outage: Outage | null = null
   /** A few capsules that died together look like an outage too. It was one for certain once one of them answers. */
   #unconfirmed: (Outage & { endedAt: number }) | null = null
   #resumeAt = 0
 
-  constructor(db: Queryable, log: Log) {
-    this.#db = db
+  constructor(clock: Clock, log: Log, onOutage: OnOutage) {
+    this.#clock = clock
     this.#log = log
+    this.#onOutage = onOutage
   }
 
   get isOffline(): boolean {
@@ -35,17 +61,24 @@ export class OutageDetector {
   }
 
   get holdsCrawl(): boolean {
-    return systemClock.now() < this.#resumeAt
+    return this.#clock.now() < this.#resumeAt
   }
 
+  /** A verdict waits for the attempts that are under way, since one of them may still bring a sign of life. */
   during<Result>(layer: Layer, attempt: () => Promise<Result>): Promise<Result> {
-    return this.#watches[layer].during(attempt)
+    const entry = { startedAt: this.#clock.now() }
+    this.#evidence[layer].attempts.add(entry)
+    return attempt().finally(() => this.#evidence[layer].attempts.delete(entry))
   }
 
+  /** Something out there replied, if only with a refusal. */
   noteLife(layer: Layer): void {
-    this.#watches[layer].noteLife()
+    const evidence = this.#evidence[layer]
+    evidence.aliveAt = this.#clock.now()
+    evidence.witnesses.clear()
+    evidence.hasLocalError = false
     if (this.#outage?.layer !== layer) return
-    this.#unconfirmed = { ...this.#outage, endedAt: systemClock.now() }
+    this.#unconfirmed = { ...this.#outage, endedAt: this.#clock.now() }
     this.#outage = null
     this.#resumeAt = 0
     this.#log.info({ layer }, `the ${layer} answers again`)
@@ -55,16 +88,28 @@ export class OutageDetector {
     if (!this.#unconfirmed?.spared.has(capsuleId)) return
     const { layer, startedAt, endedAt } = this.#unconfirmed
     this.#unconfirmed = null
-    recordOutage(this.#db, layer, systemClock.now() - startedAt, systemClock.now() - endedAt).catch((error) =>
-      this.#log.debug({ err: error }, 'an outage could not be recorded'),
-    )
+    this.#onOutage(layer, this.#clock.now() - startedAt, this.#clock.now() - endedAt)
   }
 
-  async judge(layer: Layer, capsuleId: number, doubt: Doubt, signal: AbortSignal): Promise<Blame> {
-    const blame = await this.#watches[layer].judge(doubt, signal)
-    if (blame === 'capsule') this.#unconfirmed?.spared.delete(capsuleId)
-    else if (!signal.aborted) this.spare(layer, capsuleId, doubt.startedAt)
-    return blame
+  async isCapsulesFault(layer: Layer, silence: Silence, signal: AbortSignal): Promise<boolean> {
+    const { capsuleId, startedAt, witness, isLocal } = silence
+    const evidence = this.#evidence[layer]
+    const failedAt = this.#clock.now()
+    if (witness !== null && evidence.aliveAt < startedAt) evidence.witnesses.add(witness)
+    const graceEnd = failedAt + GRACE_MS
+    const isOpen = () => this.#clock.now() < graceEnd || [...evidence.attempts].some((one) => one.startedAt < graceEnd)
+    while (evidence.aliveAt < failedAt && isOpen() && !signal.aborted) await new Sleeper(this.#clock).sleep(POLL_MS)
+
+    if (evidence.aliveAt < failedAt) {
+      if (signal.aborted) return false
+      evidence.hasLocalError ||= isLocal && evidence.aliveAt < startedAt
+      if (evidence.hasLocalError || evidence.witnesses.size >= WITNESSES_NEEDED) {
+        this.spare(layer, capsuleId, startedAt)
+        return false
+      }
+    }
+    this.#unconfirmed?.spared.delete(capsuleId)
+    return true
   }
 
   /** Puts a failure down to Lupa itself. */
@@ -72,7 +117,7 @@ export class OutageDetector {
     if (!this.#outage) this.#log.warn({ layer }, `Lupa's own ${layer} seems to be down; no capsule is blamed`)
     this.#outage ??= { layer, startedAt, spared: new Set() }
     this.#outage.spared.add(capsuleId)
-    const lasted = systemClock.now() - this.#outage.startedAt
-    this.#resumeAt = systemClock.now() + Math.min(Math.max(lasted / 4, MIN_HOLD_MS), MAX_HOLD_MS)
+    const lasted = this.#clock.now() - this.#outage.startedAt
+    this.#resumeAt = this.#clock.now() + Math.min(Math.max(lasted / 4, MIN_HOLD_MS), MAX_HOLD_MS)
   }
 }

@@ -1,151 +1,174 @@
-import { Sleeper, systemClock } from '../../clock.ts'
-import { askForTurns, type CandidateQuery, hasWorkWithin } from '../../db/crawl/leases.ts'
-import { DatabaseLost } from '../../errors.ts'
+import { repeat, survive } from '../../background.ts'
+import { type Clock, Sleeper } from '../../clock.ts'
+import type { CandidateQuery } from '../../db/crawl/leases.ts'
+import type { Queryable } from '../../db/queryable.ts'
+import type { Log } from '../../log.ts'
+import type { RateLimiter } from '../../politeness/rate-limiter.ts'
 import { onAbort } from '../../wait.ts'
-import type { RunContext } from '../fetch/fetcher.ts'
-import { Turn, tasksPerTurn } from '../loop.ts'
-import type { Pipeline } from '../pipeline.ts'
 import { ADDRESS_KEY, DOMAIN_KEY } from '../policy.ts'
-import type { Task, Workload } from '../workload.ts'
+import type { ResultWriter } from '../store/result-writer.ts'
+import type { RunEnding, RunOptions, Task, Workload } from '../workload.ts'
+import type { Heartbeat } from './heartbeat.ts'
+import type { LeaseManager } from './lease-manager.ts'
 import type { LeasedCapsule } from './leased-capsule.ts'
+import type { OutageDetector } from './outage-detector.ts'
+import { type RunContext, Turn, tasksPerTurn } from './turn.ts'
 
-export type RunEnding = 'done' | 'stopped' | 'offline'
-
-export interface RunOptions {
-  readonly signal: AbortSignal
-  /** Seconds of pause, or of Lupa's own outage, that are worth waiting for. */
-  readonly patience: number
+interface SchedulerOptions<T extends Task> extends RunOptions {
+  readonly workload: Workload<T, unknown>
+  readonly db: Queryable
+  readonly log: Log
+  readonly clock: Clock
+  readonly domainRate: number
+  readonly leases: Pick<LeaseManager, 'claim' | 'release' | 'hasWorkWithin' | 'askForTurns'>
+  readonly limiter: Pick<RateLimiter, 'connections' | 'backlog' | 'withdraw'>
+  readonly outages: Pick<OutageDetector, 'isOffline' | 'holdsCrawl'>
+  readonly heartbeat: Pick<Heartbeat, 'isTrusted'>
+  readonly writer: Pick<ResultWriter, 'hurry'>
 }
 
-const POLL_EVERY = 500
+type TakeTurn<T> = (turn: Turn<T>) => Promise<void>
+
+const POLL_MS = 500
 /** A few more turns than connections, so that a connection never waits for a lease. */
 const TURNS_PER_CONNECTION = 1.25
-const HELD_PER_CONNECTION = 20
+const MAX_LEASES_PER_CONNECTION = 20
 /** Under a budget, a turn takes about this part of what is left, so that all capsules get some. */
 const SHARE_OF_BUDGET = 0.01
 
 const namesIn = (keys: readonly string[], kind: string) =>
   keys.filter((key) => key.startsWith(kind)).map((key) => key.slice(kind.length))
 
-/** Keeps the pipeline supplied with one workload's turns, until it has no more. */
-export class Run<T extends Task, Result> {
-  readonly bell = new Sleeper()
-  readonly #pipeline: Pipeline
-  readonly #workload: Workload<T, Result>
-  readonly #options: RunOptions
+/** Leases capsules for one workload, as fast as connections and politeness can use them, until it has no more. */
+export class Scheduler<T extends Task> {
+  readonly #options: SchedulerOptions<T>
+  readonly #sleeper: Sleeper
   readonly #stopper = new AbortController()
-  readonly #errand: RunContext
+  readonly #run: RunContext
   /** Turns up to the moment at which they are stored. `#working` counts those that have not ended yet. */
   readonly #turns = new Set<Promise<void>>()
   #working = 0
+  #ending: RunEnding = 'stopped'
   #failure: { error: unknown } | null = null
   #askedAt = Number.NEGATIVE_INFINITY
-  #onlineAt = systemClock.now()
+  #onlineAt: number
 
-  constructor(pipeline: Pipeline, workload: Workload<T, Result>, options: RunOptions) {
-    this.#pipeline = pipeline
-    this.#workload = workload
+  constructor(options: SchedulerOptions<T>) {
+    const { clock, workload } = options
     this.#options = options
-    this.#errand = { signal: this.#stopper.signal, observes: workload.observes, startedAt: systemClock.now() }
+    this.#sleeper = new Sleeper(clock)
+    this.#run = { signal: this.#stopper.signal, recordsContact: workload.recordsContact, startedAt: clock.now() }
+    this.#onlineAt = clock.now()
+  }
+
+  /** Has it look for work now. */
+  wake(): void {
+    this.#sleeper.wake()
   }
 
   readonly stop = (): void => {
     this.#stopper.abort()
-    this.#pipeline.gate.withdraw(this.#errand)
-    this.bell.wake()
+    this.#options.limiter.withdraw(this.#run)
   }
 
-  async complete(): Promise<RunEnding> {
-    if (this.#options.signal.aborted) return 'stopped'
-    const ignoreAbort = onAbort(this.#options.signal, this.stop)
-    let ending: RunEnding | null = null
-    while (ending === null && !this.#errand.signal.aborted) {
-      ending = await this.#step().catch((error) => this.#meet(error))
-      if (ending === null) await this.bell.sleep(POLL_EVERY)
-    }
+  /** A lost database is waited for. Any other error is a bug, which ends the run and is thrown once all is stored. */
+  async forEachTurn(takeTurn: TakeTurn<T>): Promise<RunEnding> {
+    const { signal, log, writer, workload } = this.#options
+    if (signal.aborted) return 'stopped'
+    const ignoreAbort = onAbort(signal, this.stop)
+    await repeat({ signal: this.#run.signal, log, everyMs: POLL_MS, sleeper: this.#sleeper }, async () => {
+      const ending = await this.#step(takeTurn)
+      if (ending === null) return
+      this.#ending = ending
+      this.stop()
+    }).catch(this.#fail)
     ignoreAbort()
-    this.stop()
-    const relax = this.#pipeline.recorder.hurry(this.#workload)
+    const relax = writer.hurry(workload)
     await Promise.all(this.#turns)
     relax()
     if (this.#failure) throw this.#failure.error
-    return ending ?? 'stopped'
+    return this.#ending
   }
 
-  /** A lost database is waited for. Any other error is a bug, and ends the run. */
-  #meet(error: unknown): null {
-    if (error instanceof DatabaseLost) this.#pipeline.presence.noteLoss(error)
-    else {
-      this.#failure ??= { error }
-      this.stop()
-    }
-    return null
+  readonly #fail = (error: unknown): void => {
+    this.#failure ??= { error }
+    this.stop()
   }
 
-  async #step(): Promise<RunEnding | null> {
-    const { db, presence, lookout } = this.#pipeline
-    if (!lookout.isOffline) this.#onlineAt = systemClock.now()
-    else if (systemClock.now() - this.#onlineAt > Math.max(this.#options.patience, 1) * 1000) return 'offline'
+  async #step(takeTurn: TakeTurn<T>): Promise<RunEnding | null> {
+    const { workload, clock, leases, outages, heartbeat, maxWaitSeconds } = this.#options
+    if (!outages.isOffline) this.#onlineAt = clock.now()
+    else if (clock.now() - this.#onlineAt > Math.max(maxWaitSeconds, 1) * 1000) return 'offline'
     const wasIdle = this.#turns.size === 0
-    const demand = this.#workload.demand()
-    if (demand === null) return wasIdle ? 'done' : null
-    if (wasIdle && !(await hasWorkWithin(db, demand, this.#options.patience))) return 'done'
-    if (presence.isTrusted && !lookout.holdsCrawl) await this.#claim(demand)
-    if (systemClock.now() - this.#askedAt >= POLL_EVERY) {
-      this.#askedAt = systemClock.now()
-      await askForTurns(db, demand, this.#workload.purpose)
+    const candidates = workload.candidates()
+    if (candidates === null) return wasIdle ? 'done' : null
+    if (wasIdle && !(await leases.hasWorkWithin(candidates, maxWaitSeconds))) return 'done'
+    if (heartbeat.isTrusted && !outages.holdsCrawl) {
+      const budget = candidates.maxTasks ?? Number.POSITIVE_INFINITY
+      const claimed = await this.#claim(candidates, budget)
+      if (claimed.length > 0) await this.#begin(claimed, budget, takeTurn)
+    }
+    if (clock.now() - this.#askedAt >= POLL_MS) {
+      this.#askedAt = clock.now()
+      await leases.askForTurns(candidates, workload.purpose)
     }
     return null
   }
 
-  async #claim(demand: CandidateQuery): Promise<void> {
-    const { gate, lines, settings } = this.#pipeline
-    const { heldUp, busyKeys, crowdedKeys } = gate.survey(this.#errand)
-    const budget = demand.most ?? Number.POSITIVE_INFINITY
+  async #claim(candidates: CandidateQuery, budget: number): Promise<LeasedCapsule[]> {
+    const { limiter, leases, workload, domainRate } = this.#options
+    const { heldUp, busyKeys, crowdedKeys } = limiter.backlog(this.#run)
     const capsules = Math.min(
-      Math.ceil(gate.connections * TURNS_PER_CONNECTION) - (this.#working - heldUp),
-      gate.connections * HELD_PER_CONNECTION - this.#turns.size,
+      Math.ceil(limiter.connections * TURNS_PER_CONNECTION) - (this.#working - heldUp),
+      limiter.connections * MAX_LEASES_PER_CONNECTION - this.#turns.size,
       budget,
     )
-    if (capsules <= 0) return
-    const claimed = await lines.claim(demand, {
-      purpose: this.#workload.purpose,
+    if (capsules <= 0) return []
+    return leases.claim(candidates, {
+      purpose: workload.purpose,
       capsules,
-      perDomain: Math.min(capsules, Math.ceil(settings.politeness.domainRate) + 1),
+      perDomain: Math.min(capsules, Math.ceil(domainRate) + 1),
       // Under a budget the round is not meant to finish, so all capsules are treated alike.
-      ledDomains: Number.isFinite(budget) ? [] : namesIn(busyKeys, DOMAIN_KEY),
+      busyDomains: Number.isFinite(budget) ? [] : namesIn(busyKeys, DOMAIN_KEY),
       crowdedDomains: namesIn(crowdedKeys, DOMAIN_KEY),
       crowdedNetworks: namesIn(crowdedKeys, ADDRESS_KEY),
     })
-    if (claimed.length > 0) await this.#begin(claimed, budget)
   }
 
-  async #begin(claimed: readonly LeasedCapsule[], budget: number): Promise<void> {
+  async #begin(claimed: readonly LeasedCapsule[], budget: number, takeTurn: TakeTurn<T>): Promise<void> {
     const fairShare = Math.max(1, Math.floor(budget * Math.min(SHARE_OF_BUDGET, 1 / claimed.length)))
-    const shares = claimed.map((line) => ({
-      capsuleId: line.lease.id,
-      capsule: line.lease.name,
-      most: Math.min(tasksPerTurn(line), fairShare),
+    const quotas = claimed.map((capsule) => ({
+      capsuleId: capsule.lease.id,
+      capsule: capsule.lease.name,
+      maxTasks: Math.min(tasksPerTurn(capsule), fairShare),
     }))
     let tasks = new Map<number, T[]>()
     try {
-      tasks = await this.#workload.load(this.#pipeline.db, shares)
+      tasks = await this.#options.workload.load(this.#options.db, quotas)
     } finally {
       // Even with no tasks, since a turn's end is what frees the lease.
-      for (const line of claimed) {
-        const turn = this.#take(line, tasks.get(line.lease.id) ?? []).finally(() => {
-          this.#turns.delete(turn)
-          this.bell.wake()
-        })
+      for (const capsule of claimed) {
+        const turn = this.#take(capsule, tasks.get(capsule.lease.id) ?? [], takeTurn)
+          .catch((error) => void survive(this.#options.log, error))
+          .catch(this.#fail)
+          .finally(() => {
+            this.#turns.delete(turn)
+            this.wake()
+          })
         this.#turns.add(turn)
       }
     }
   }
 
-  async #take(line: LeasedCapsule, tasks: readonly T[]): Promise<void> {
+  async #take(capsule: LeasedCapsule, tasks: readonly T[], takeTurn: TakeTurn<T>): Promise<void> {
+    const { workload, leases, clock, outages } = this.#options
+    const abandon = (task: T) => workload.abandon?.(task)
     this.#working += 1
-    await new Turn(this.#pipeline, this.#workload, this.#errand, line).take(tasks).catch((error) => this.#meet(error))
-    this.#working -= 1
-    await this.#pipeline.lines.release(this.#workload, line).catch((error) => this.#meet(error))
+    try {
+      await takeTurn(new Turn({ capsule, run: this.#run, tasks, clock, outages, abandon }))
+    } finally {
+      this.#working -= 1
+      await leases.release(workload, capsule)
+    }
   }
 }

@@ -13,7 +13,7 @@ export const CENSUS_DOMAIN_CAP = { ...DOMAIN_CAP, countsAll: false }
  * The ids of the URLs' capsules by name, making rows where there are none. One past its domain's cap is absent.
  * Call it outside a transaction, so that two processes that meet the same capsules cannot deadlock.
  */
-export async function meetCapsules(
+export async function ensureCapsules(
   db: Queryable,
   urls: Iterable<GeminiUrl>,
   cap = DOMAIN_CAP,
@@ -21,11 +21,11 @@ export async function meetCapsules(
   const byName = new Map(Array.from(urls, (url) => [url.capsule, url]))
   if (byName.size === 0) return new Map()
   const ids = await findCapsuleIds(db, [...byName.keys()])
-  const strangers = [...byName.values()]
+  const unknown = [...byName.values()]
     .filter(({ capsule }) => !ids.has(capsule))
     .map(({ capsule, host, port }) => ({ name: capsule, host, port, ...domainFacts(host, addressOf(host)) }))
-  if (strangers.length === 0) return ids
-  await insertCapsules(db, strangers, cap)
-  const names = strangers.map(({ name }) => name)
+  if (unknown.length === 0) return ids
+  await insertCapsules(db, unknown, cap)
+  const names = unknown.map(({ name }) => name)
   return new Map([...ids, ...(await findCapsuleIds(db, names))])
 }

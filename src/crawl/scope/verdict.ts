@@ -12,7 +12,7 @@ const LISTING_AGENTS = ['indexer']
 export const NAMING_AGENTS = [...CENSUS_AGENTS, ...LISTING_AGENTS]
 
 /** A capsule's robots.txt files, as far as they have been read, by scope. */
-export type RuleBook = (scope: string) => Robots | undefined
+export type RulesByScope = (scope: string) => Robots | undefined
 
 export interface Verdict {
   readonly skip: SkipReason | null
@@ -26,17 +26,17 @@ export function scopesOf(path: string): string[] {
   return lodger === null ? [CAPSULE_SCOPE] : [CAPSULE_SCOPE, lodger]
 }
 
-export function findTrap(path: string): 'too-deep' | 'repeating' | null {
+export function looksEndless(path: string): boolean {
   const segments = (path.split('?', 1)[0] ?? '').split('/').slice(1)
-  if (segments.length > MAX_PATH_SEGMENTS) return 'too-deep'
+  if (segments.length > MAX_PATH_SEGMENTS) return true
   for (let period = 1; period * TRAP_REPEATS <= segments.length; period++) {
     let run = 0
     for (let at = period; at < segments.length; at++) {
       run = segments[at] === segments[at - period] ? run + 1 : 0
-      if (run === period * (TRAP_REPEATS - 1)) return 'repeating'
+      if (run === period * (TRAP_REPEATS - 1)) return true
     }
   }
-  return null
+  return false
 }
 
 /** The reasons to skip a URL that need no knowledge of its capsule. */
@@ -45,22 +45,26 @@ export function inherentSkip(
 ): 'query' | 'trap' | 'redirect-limit' | null {
   if (!task.followQueries && hasQuery(task.url)) return 'query'
   if (task.hops > MAX_REDIRECTS) return 'redirect-limit'
-  return findTrap(task.url.path) ? 'trap' : null
+  return looksEndless(task.url.path) ? 'trap' : null
 }
 
 /** The rule that bars a path, in the capsule's robots.txt or its lodger's. */
-export function findAnyBan(book: RuleBook, agents: readonly string[], path: string): (Ban & { scope: string }) | null {
-  const own = book(CAPSULE_SCOPE)
+export function findAnyBan(
+  rulesOf: RulesByScope,
+  agents: readonly string[],
+  path: string,
+): (Ban & { scope: string }) | null {
+  const own = rulesOf(CAPSULE_SCOPE)
   const ban = own && findBan(own, agents, path)
   if (ban) return { ...ban, scope: CAPSULE_SCOPE }
   const scope = lodgerScope(path)
-  const lodgers = scope === null ? undefined : book(scope)
+  const lodgers = scope === null ? undefined : rulesOf(scope)
   if (scope === null || !lodgers) return null
   const lodgerBan = findLodgerBan(lodgers, agents, scope, path)
   return lodgerBan && { ...lodgerBan, scope }
 }
 
-export const findListingBan = (book: RuleBook, path: string) => findAnyBan(book, LISTING_AGENTS, path)
+export const findListingBan = (rulesOf: RulesByScope, path: string) => findAnyBan(rulesOf, LISTING_AGENTS, path)
 
 export function optsOut(rules: Robots): boolean {
   return findBan(rules, NAMING_AGENTS, '/') !== null
@@ -69,10 +73,32 @@ export function optsOut(rules: Robots): boolean {
 /** What the census makes of a URL, on what is known without a request. */
 export function judgeUrl(
   task: { url: GeminiUrl; hops: number; followQueries: boolean },
-  book: RuleBook,
+  rulesOf: RulesByScope,
   exclusions: Exclusions,
 ): Verdict {
   if (exclusions.covering(task.url)) return { skip: 'excluded', hidden: true }
-  if (findAnyBan(book, CENSUS_AGENTS, task.url.path)) return { skip: 'robots', hidden: true }
-  return { skip: inherentSkip(task), hidden: findListingBan(book, task.url.path) !== null }
+  if (findAnyBan(rulesOf, CENSUS_AGENTS, task.url.path)) return { skip: 'robots', hidden: true }
+  return { skip: inherentSkip(task), hidden: findListingBan(rulesOf, task.url.path) !== null }
+}
+
+export interface Skipped {
+  readonly kind: 'skipped'
+  readonly reason: SkipReason
+}
+
+export const skipped = (reason: SkipReason): Skipped => ({ kind: 'skipped', reason })
+
+/** The reasons to skip a task that take no request to find out. */
+export class Scope {
+  /** Replaced as the operator changes them. */
+  exclusions: Exclusions
+
+  constructor(exclusions: Exclusions) {
+    this.exclusions = exclusions
+  }
+
+  check(task: Task): Skipped | null {
+    const reason = this.exclusions.covering(task.url) ? 'excluded' : inherentSkip(task)
+    return reason && skipped(reason)
+  }
 }

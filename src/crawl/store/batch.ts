@@ -1,68 +1,61 @@
 import { saveCapsuleUpdates, saveCertificates } from '../../db/crawl/capsule-updates.ts'
 import { lockCapsules, noteChange } from '../../db/crawl/capsules.ts'
-import { releaseCapsules } from '../../db/crawl/leases.ts'
+import { type Lease, releaseCapsules } from '../../db/crawl/leases.ts'
 import { claimBatchNumber } from '../../db/crawl/processes.ts'
 import { saveRules } from '../../db/crawl/robots.ts'
 import type { Database } from '../../db/queryable.ts'
-import type { LeasedCapsule, LineChanges } from '../schedule/leased-capsule.ts'
+import type { CapsuleChanges, LeasedCapsule } from '../schedule/leased-capsule.ts'
 import type { AnyWorkload, OnNewRules } from '../workload.ts'
 
-interface Parcel extends LineChanges {
-  readonly line: LeasedCapsule
+/** All that one leased capsule has to store. */
+export interface BatchEntry extends CapsuleChanges {
+  readonly capsule: LeasedCapsule
   readonly results: readonly unknown[]
-  readonly releasing: boolean
+  readonly isReleasing: boolean
 }
 
-export interface Shipment {
-  readonly owner: number
+export interface NumberedBatch {
   readonly serial: number
-  /** Null for lines that were only borrowed. */
+  /** Null for capsules that were only borrowed. */
   readonly workload: AnyWorkload | null
-  readonly parcels: readonly Parcel[]
+  readonly entries: readonly BatchEntry[]
 }
 
-/** Stores one workload's parcels in one transaction. It may be called again for the same shipment, and stores it once. */
-export async function storeBatch(db: Database, onNewRules: OnNewRules, shipment: Shipment): Promise<void> {
-  const { owner, serial, workload, parcels } = shipment
-  const further =
-    (await workload?.prepare?.(
-      db,
-      parcels.flatMap(({ results }) => results),
-    )) ?? []
-  await db.transaction(async (tx) => {
-    const locked = await lockCapsules(tx, [...parcels.map(({ line }) => line.lease.id), ...further])
-    if (!(await claimBatchNumber(tx, owner, serial))) return
-    const epochs = new Map(
-      locked.filter(({ leaseOwner }) => leaseOwner === owner).map((row) => [row.id, row.leaseEpoch]),
-    )
-    for (const { line } of parcels) line.lost ||= epochs.get(line.lease.id) !== line.lease.epoch
-    const kept = parcels.filter(({ line }) => !line.lost)
-    const released = kept.filter(({ releasing }) => releasing).map(({ line }) => line.lease.id)
+/** Stores a batch in one transaction, and only once. Gives the capsules whose leases are gone, which are left out. */
+export async function storeBatch(
+  db: Database,
+  processId: number,
+  onNewRules: OnNewRules,
+  { serial, workload, entries }: NumberedBatch,
+): Promise<LeasedCapsule[]> {
+  const allResults = entries.flatMap(({ results }) => results)
+  const further = (await workload?.prepare?.(db, allResults)) ?? []
+  return db.transaction(async (tx) => {
+    const locked = await lockCapsules(tx, [...entries.map(({ capsule }) => capsule.lease.id), ...further])
+    if (!(await claimBatchNumber(tx, processId, serial))) return []
+    const epochs = new Map(locked.filter((row) => row.leaseOwner === processId).map((row) => [row.id, row.leaseEpoch]))
+    const isHeld = ({ isLost, lease }: LeasedCapsule) => !isLost && epochs.get(lease.id) === lease.epoch
+    const held = entries.filter(({ capsule }) => isHeld(capsule))
+    const all = <Item>(pick: (entry: BatchEntry, lease: Lease) => Item | readonly Item[] | null) =>
+      held.flatMap((entry) => pick(entry, entry.capsule.lease) ?? [])
 
-    await saveCertificates(
-      tx,
-      kept.flatMap(({ certificate }) => certificate ?? []),
+    const [certificates, updates, rules] = [
+      all((one) => one.certificate),
+      all((one) => one.update),
+      all((one) => one.rules),
+    ]
+    await saveCertificates(tx, certificates)
+    await saveCapsuleUpdates(tx, updates)
+    await saveRules(tx, rules)
+    const released = all(({ isReleasing }, { id }) => (isReleasing ? id : null))
+    const unreachable = all(({ unreachableBecause: reason }, { id }) => reason && { capsuleId: id, reason })
+    await workload?.store(tx, { results: all(({ results }) => results), released, unreachable })
+    const areas = all(({ rules }, { id, name }) =>
+      rules.filter(({ changed }) => changed).map(({ scope }) => ({ id, name, prefix: scope })),
     )
-    await saveCapsuleUpdates(
-      tx,
-      kept.flatMap(({ standing }) => standing ?? []),
-    )
-    await saveRules(
-      tx,
-      kept.flatMap(({ rules }) => rules),
-    )
-    await workload?.store(tx, {
-      results: kept.flatMap(({ results }) => results),
-      released,
-      unreachable: kept.flatMap(({ line, unreachable: reason }) =>
-        reason ? [{ capsuleId: line.lease.id, reason }] : [],
-      ),
-    })
-    const changes = kept.flatMap(({ line, rules }) =>
-      rules.filter(({ changed }) => changed).map(({ scope }) => ({ ...line.lease, prefix: scope })),
-    )
-    await onNewRules(tx, changes)
+    await onNewRules(tx, areas)
     await releaseCapsules(tx, released)
-    if (workload?.observes !== false || changes.length > 0) await noteChange(tx)
+    if (workload?.recordsContact !== false || areas.length > 0) await noteChange(tx)
+    return entries.map(({ capsule }) => capsule).filter((capsule) => !isHeld(capsule))
   })
 }

@@ -3,7 +3,7 @@ import type { CandidateQuery } from '../crawl/leases.ts'
 import type { Queryable } from '../queryable.ts'
 
 /** A round judges by the time at which it began, so that nothing it has fetched falls due again. */
-export interface Dueness {
+export interface RoundCutoff {
   /** As the database writes it, with microseconds. */
   readonly startedAt: string
   readonly oldSeconds: number
@@ -23,41 +23,42 @@ const FIXED_TIME_HAS_COME = 'due_at <= $1::timestamptz'
 const REVISIT_HAS_COME = `due_at IS NULL AND outcome = 'answered' AND fetched_at < $1::timestamptz - ${OLD}`
 const CAPSULE_IS_DUE = `(due_at <= $1::timestamptz OR oldest_fetch_at < $1::timestamptz - ${OLD})`
 const DUE_URL = 'capsule_id AS "capsuleId", path, hops, failures, answered_at IS NOT NULL AS "hasAnswered"'
-const valuesOf = ({ startedAt, oldSeconds }: Dueness) => [startedAt, oldSeconds]
+const valuesOf = ({ startedAt, oldSeconds }: RoundCutoff) => [startedAt, oldSeconds]
 
-/** The `most` most overdue URLs of a capsule, by two index scans. */
-const mostOverdue = (capsuleId: string, most: string) => `
+/** The `maxTasks` most overdue URLs of a capsule, by two index scans. */
+const mostOverdue = (capsuleId: string, maxTasks: string) => `
   (SELECT ${DUE_URL}, due_at AS overdue_since FROM urls WHERE capsule_id = ${capsuleId} AND ${FIXED_TIME_HAS_COME}
-   ORDER BY due_at, octet_length(path) LIMIT ${most})
+   ORDER BY due_at, octet_length(path) LIMIT ${maxTasks})
   UNION ALL
   (SELECT ${DUE_URL}, fetched_at + ${OLD} FROM urls WHERE capsule_id = ${capsuleId} AND ${REVISIT_HAS_COME}
-   ORDER BY fetched_at LIMIT ${most})`
+   ORDER BY fetched_at LIMIT ${maxTasks})`
 
-export function dueCapsules(dueness: Dueness): CandidateQuery {
+export function dueCapsules(cutoff: RoundCutoff): CandidateQuery {
   return {
     sql: `SELECT id AS capsule_id, least(due_at, oldest_fetch_at + ${OLD}) AS due_at FROM capsules WHERE ${CAPSULE_IS_DUE}`,
-    values: valuesOf(dueness),
+    values: valuesOf(cutoff),
   }
 }
 
-export function givenCapsules(capsuleIds: readonly number[]): CandidateQuery {
-  return {
-    sql: 'SELECT capsule_id, place AS due_at FROM unnest($1::int[]) WITH ORDINALITY given (capsule_id, place)',
-    values: [capsuleIds],
-  }
-}
-
-export function findDueUrls(db: Queryable, dueness: Dueness, shares: readonly { capsuleId: number; most: number }[]) {
+export function findDueUrls(
+  db: Queryable,
+  cutoff: RoundCutoff,
+  quotas: readonly { capsuleId: number; maxTasks: number }[],
+) {
   return db.query<DueUrl>(
-    `SELECT due.* FROM unnest($3::int[], $4::int[]) share (id, most), LATERAL (
-       SELECT "capsuleId", path, hops, failures, "hasAnswered" FROM (${mostOverdue('share.id', 'share.most')}) both_kinds
-       ORDER BY overdue_since, octet_length(path) LIMIT share.most) due`,
-    [...valuesOf(dueness), shares.map(({ capsuleId }) => capsuleId), shares.map(({ most }) => most)],
+    `SELECT due.* FROM unnest($3::int[], $4::int[]) quota (id, max_tasks), LATERAL (
+       SELECT "capsuleId", path, hops, failures, "hasAnswered" FROM (${mostOverdue('quota.id', 'quota.max_tasks')}) both_kinds
+       ORDER BY overdue_since, octet_length(path) LIMIT quota.max_tasks) due`,
+    [...valuesOf(cutoff), quotas.map(({ capsuleId }) => capsuleId), quotas.map(({ maxTasks }) => maxTasks)],
   )
 }
 
 /** Draws at random from the most overdue URLs of the capsules that are not paused for long. */
-export function drawDueUrls(db: Queryable, dueness: Dueness, draw: { among: number; most: number; patience: number }) {
+export function drawDueUrls(
+  db: Queryable,
+  cutoff: RoundCutoff,
+  draw: { among: number; maxTasks: number; maxWaitSeconds: number },
+) {
   return db.query<DueUrl>(
     `SELECT * FROM (
        SELECT "capsuleId", path, hops, due.failures, "hasAnswered"
@@ -65,26 +66,26 @@ export function drawDueUrls(db: Queryable, dueness: Dueness, draw: { among: numb
          LATERAL (${mostOverdue('c.id', '$3')}) due
        ORDER BY overdue_since LIMIT $3) most_overdue
      ORDER BY random() LIMIT $4`,
-    [...valuesOf(dueness), draw.among, draw.most, draw.patience],
+    [...valuesOf(cutoff), draw.among, draw.maxTasks, draw.maxWaitSeconds],
   )
 }
 
 /** Those of the given URLs that no other process has fetched meanwhile. */
-export function keepDueUrls(db: Queryable, dueness: Dueness, urls: readonly DueUrl[]) {
+export function keepDueUrls(db: Queryable, cutoff: RoundCutoff, urls: readonly DueUrl[]) {
   return db.query<DueUrl>(
     `SELECT due.* FROM unnest($3::int[], $4::text[]) given (id, given_path), LATERAL (
        SELECT ${DUE_URL} FROM urls
        WHERE capsule_id = given.id AND path = given_path AND (${FIXED_TIME_HAS_COME} OR ${REVISIT_HAS_COME}) LIMIT 1) due`,
-    [...valuesOf(dueness), urls.map(({ capsuleId }) => capsuleId), urls.map(({ path }) => path)],
+    [...valuesOf(cutoff), urls.map(({ capsuleId }) => capsuleId), urls.map(({ path }) => path)],
   )
 }
 
-export async function countDueUrls(db: Queryable, dueness: Dueness, patience: number): Promise<number> {
+export async function countDueUrls(db: Queryable, cutoff: RoundCutoff, maxWaitSeconds: number): Promise<number> {
   const [row] = await db.query<{ count: number | null }>(
     `SELECT sum((SELECT count(*) FROM urls WHERE capsule_id = c.id AND ${FIXED_TIME_HAS_COME})
               + (SELECT count(*) FROM urls WHERE capsule_id = c.id AND ${REVISIT_HAS_COME})) AS count
      FROM capsules c WHERE ${CAPSULE_IS_DUE} AND ready_at <= now() + make_interval(secs => $3)`,
-    [...valuesOf(dueness), patience],
+    [...valuesOf(cutoff), maxWaitSeconds],
   )
   return row?.count ?? 0
 }

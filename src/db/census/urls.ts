@@ -1,36 +1,39 @@
 // Makes URLs known, and changes what is to be done with them. The caller has locked their capsules.
+
 import type { Robots } from '../../gemini/robots/parse.ts'
+import type { SkipReason } from '../../reasons.ts'
 import { type Queryable, queryOne } from '../queryable.ts'
-import type { UrlKey } from './results.ts'
+import { withRows } from '../with-rows.ts'
+import { URL_KEY, type UrlKey } from './results.ts'
 
 /** A range of the primary key. Canonical paths are ASCII below DEL. */
 export const underPrefix = (path: string, prefix: string) => `${path} >= ${prefix} AND ${path} < ${prefix} || chr(127)`
 
-interface Find extends UrlKey {
+interface FoundUrl extends UrlKey {
   readonly hops: number
 }
 
-/** By their place in `finds`: those with no row, and those now reached by fewer redirects than `knownHops`. */
-export function findNews(tx: Queryable, finds: readonly Find[]) {
+/** By their place in `found`: those with no row, and those now reached by fewer redirects than `knownHops`. */
+export function findNewOrNearer(tx: Queryable, found: readonly FoundUrl[]) {
   return tx.query<{ index: number; knownHops: number | null }>(
     `SELECT (place - 1)::int AS index, known.hops AS "knownHops"
      FROM unnest($1::int[], $2::text[], $3::int[]) WITH ORDINALITY f (id, path, hops, place)
      LEFT JOIN urls known ON known.capsule_id = f.id AND known.path = f.path
      WHERE known.hops IS NULL OR known.hops > f.hops
      ORDER BY place`,
-    [finds.map(({ capsuleId }) => capsuleId), finds.map(({ path }) => path), finds.map(({ hops }) => hops)],
+    [found.map(({ capsuleId }) => capsuleId), found.map(({ path }) => path), found.map(({ hops }) => hops)],
   )
 }
 
-export interface Household {
+export interface CapsuleRoom {
   readonly id: number
   readonly urlCount: number
   /** Its robots.txt files among the scopes asked for. */
   readonly rules: Record<string, Robots> | null
 }
 
-export function findHouseholds(tx: Queryable, ids: readonly number[], scopes: readonly string[]) {
-  return tx.query<Household>(
+export function findCapsuleRooms(tx: Queryable, ids: readonly number[], scopes: readonly string[]) {
+  return tx.query<CapsuleRoom>(
     `SELECT id, url_count AS "urlCount",
        (SELECT json_object_agg(scope, rules) FROM robots WHERE capsule_id = c.id AND scope = ANY($2)) AS rules
      FROM capsules c WHERE id = ANY($1)`,
@@ -47,44 +50,36 @@ export async function countUrlsBelow(db: Queryable, capsuleId: number, prefix: s
   return row.count
 }
 
-export interface NewUrl extends Find {
+export interface NewUrl extends FoundUrl {
   readonly referrerCapsuleId: number | null
   readonly referrerPath: string | null
-  readonly skip: string | null
+  readonly skip: SkipReason | null
   readonly hidden: boolean
 }
 
-export async function insertUrls(tx: Queryable, urls: readonly NewUrl[]): Promise<void> {
-  if (urls.length === 0) return
-  await tx.query(
-    `WITH added AS (
-       INSERT INTO urls (capsule_id, path, hops, referrer_capsule_id, referrer_path, hidden, reason, outcome, due_at)
-       SELECT *, CASE WHEN skip IS NULL THEN 'pending' ELSE 'skipped' END, CASE WHEN skip IS NULL THEN timestamptz 'epoch' END
-       FROM json_to_recordset($1)
-         AS ("capsuleId" int, path text, hops int, "referrerCapsuleId" int, "referrerPath" text, hidden boolean, skip text)
-       RETURNING capsule_id, due_at, path = '/' AND reason = 'excluded' AS excluded
-     )
-     UPDATE capsules c SET url_count = url_count + a.count, due_at = least(c.due_at, a.due_at),
-       first_seen_at = coalesce(first_seen_at, now()), excluded = c.excluded OR coalesce(a.excluded, false)
-     FROM (SELECT capsule_id, count(*), min(due_at) AS due_at, bool_or(excluded) AS excluded FROM added GROUP BY 1) a
-     WHERE c.id = a.capsule_id`,
-    [JSON.stringify(urls)],
-  )
-}
+export const insertUrls = withRows<NewUrl>(
+  { ...URL_KEY, hops: 'int', referrerCapsuleId: 'int', referrerPath: 'text', hidden: 'boolean', skip: 'text' },
+  `WITH added AS (
+     INSERT INTO urls (capsule_id, path, hops, referrer_capsule_id, referrer_path, hidden, reason, outcome, due_at)
+     SELECT *, CASE WHEN skip IS NULL THEN 'pending' ELSE 'skipped' END, CASE WHEN skip IS NULL THEN timestamptz 'epoch' END
+     FROM given
+     RETURNING capsule_id, due_at, path = '/' AND reason = 'excluded' AS excluded
+   )
+   UPDATE capsules c SET url_count = url_count + a.count, due_at = least(c.due_at, a.due_at),
+     first_seen_at = coalesce(first_seen_at, now()), excluded = c.excluded OR coalesce(a.excluded, false)
+   FROM (SELECT capsule_id, count(*), min(due_at) AS due_at, bool_or(excluded) AS excluded FROM added GROUP BY 1) a
+   WHERE c.id = a.capsule_id`,
+)
 
-export async function lowerHops(tx: Queryable, finds: readonly Find[]): Promise<void> {
-  if (finds.length === 0) return
-  await tx.query(
-    `UPDATE urls u SET hops = g.hops FROM json_to_recordset($1) AS g ("capsuleId" int, path text, hops int)
-     WHERE u.capsule_id = g."capsuleId" AND u.path = g.path`,
-    [JSON.stringify(finds.map(({ capsuleId, path, hops }) => ({ capsuleId, path, hops })))],
-  )
-}
+export const lowerHops = withRows<FoundUrl>(
+  { ...URL_KEY, hops: 'int' },
+  'UPDATE urls u SET hops = g.hops FROM given g WHERE u.capsule_id = g."capsuleId" AND u.path = g.path',
+)
 
 interface JudgedUrl {
   readonly path: string
   readonly hops: number
-  readonly skip: string | null
+  readonly skip: SkipReason | null
   readonly hidden: boolean
 }
 
@@ -114,7 +109,7 @@ export async function makeUrgent(tx: Queryable, { capsuleId, path }: UrlKey): Pr
 }
 
 /** The first path below a prefix whose turn would have robots.txt read. */
-export async function findStandIn(db: Queryable, capsuleId: number, prefix: string): Promise<string | null> {
+export async function findSubstitute(db: Queryable, capsuleId: number, prefix: string): Promise<string | null> {
   const [row] = await db.query<{ path: string }>(
     `SELECT path FROM urls WHERE capsule_id = $1 AND ${underPrefix('path', '$2')} AND (outcome <> 'skipped' OR reason = 'robots')
      ORDER BY path LIMIT 1`,

@@ -1,20 +1,21 @@
 import type { Certificate } from '../../gemini/certificate.ts'
-import type { Queryable } from '../queryable.ts'
+import type { PauseReason } from '../../reasons.ts'
+import { withRows } from '../with-rows.ts'
 
 /** What a turn has learnt about its capsule. What is absent stays as it is; spans are milliseconds from now. */
 export interface CapsuleUpdate {
   readonly id: number
   readonly readyIn: number
   readonly delayedFor: number
-  readonly pauseReason: string | null
+  readonly pauseReason: PauseReason | null
   readonly failures: number
   readonly timeouts: number
   readonly addresses: readonly string[]
-  readonly newlyResolved?: true
+  readonly newlyResolved?: boolean
   /** Empty when none of the addresses may be used. */
   readonly addressKey?: string
   readonly slowDowns?: number
-  readonly reachable?: boolean
+  readonly reachable?: boolean | null
   readonly hasRobotsTxt?: boolean
   readonly optedOut?: boolean
   /** These three come together, when the census got an answer. */
@@ -23,48 +24,62 @@ export interface CapsuleUpdate {
   readonly fingerprint?: string | null
 }
 
-export async function saveCapsuleUpdates(tx: Queryable, standings: readonly CapsuleUpdate[]): Promise<void> {
-  if (standings.length === 0) return
-  await tx.query(
-    `WITH s AS (
-       SELECT * FROM json_to_recordset($1) AS (
-         id int, "readyIn" float8, "delayedFor" float8, "pauseReason" text, failures int, timeouts int, "slowDowns" int,
-         reachable boolean, addresses text[], "addressKey" text, "newlyResolved" boolean, "hasRobotsTxt" boolean,
-         "optedOut" boolean, address text, "tlsVersion" text, fingerprint text)
-     ), seen_again AS (
-       UPDATE certificates t SET last_seen_at = now() FROM s WHERE t.capsule_id = s.id AND t.fingerprint = s.fingerprint
-     )
-     UPDATE capsules c SET
-       ready_at = clock_timestamp() + "readyIn" * interval '1 millisecond',
-       delayed_until = clock_timestamp() + "delayedFor" * interval '1 millisecond',
-       pause_reason = "pauseReason", failures = s.failures, timeouts = s.timeouts,
-       slow_downs = coalesce("slowDowns", slow_downs),
-       slowed_at = CASE WHEN "slowDowns" IS NULL THEN slowed_at ELSE now() END,
-       unreachable_since = CASE reachable WHEN true THEN NULL WHEN false THEN coalesce(unreachable_since, now())
-                           ELSE unreachable_since END,
-       addresses = s.addresses, address_key = nullif(coalesce("addressKey", address_key), ''),
-       resolved_at = CASE WHEN reachable = false THEN NULL WHEN "newlyResolved" THEN now() ELSE resolved_at END,
-       has_robots_txt = coalesce("hasRobotsTxt", has_robots_txt), opted_out = coalesce("optedOut", opted_out),
-       first_answer_at = CASE WHEN s.address IS NULL THEN first_answer_at ELSE coalesce(first_answer_at, now()) END,
-       last_answer_at = CASE WHEN s.address IS NULL THEN last_answer_at ELSE now() END,
-       address = coalesce(s.address, c.address), tls_version = coalesce("tlsVersion", tls_version),
-       fingerprint = coalesce(s.fingerprint, c.fingerprint)
-     FROM s WHERE c.id = s.id`,
-    [JSON.stringify(standings)],
-  )
-}
+export const saveCapsuleUpdates = withRows<CapsuleUpdate>(
+  {
+    id: 'int',
+    readyIn: 'float8',
+    delayedFor: 'float8',
+    pauseReason: 'text',
+    failures: 'int',
+    timeouts: 'int',
+    slowDowns: 'int',
+    reachable: 'boolean',
+    addresses: 'text[]',
+    addressKey: 'text',
+    newlyResolved: 'boolean',
+    hasRobotsTxt: 'boolean',
+    optedOut: 'boolean',
+    address: 'text',
+    tlsVersion: 'text',
+    fingerprint: 'text',
+  },
+  `WITH seen_again AS (
+     UPDATE certificates t SET last_seen_at = now() FROM given g WHERE t.capsule_id = g.id AND t.fingerprint = g.fingerprint
+   )
+   UPDATE capsules c SET
+     ready_at = clock_timestamp() + "readyIn" * interval '1 millisecond',
+     delayed_until = clock_timestamp() + "delayedFor" * interval '1 millisecond',
+     pause_reason = "pauseReason", failures = g.failures, timeouts = g.timeouts,
+     slow_downs = coalesce("slowDowns", slow_downs),
+     slowed_at = CASE WHEN "slowDowns" IS NULL THEN slowed_at ELSE now() END,
+     unreachable_since = CASE reachable WHEN true THEN NULL WHEN false THEN coalesce(unreachable_since, now())
+                         ELSE unreachable_since END,
+     addresses = g.addresses, address_key = nullif(coalesce("addressKey", address_key), ''),
+     resolved_at = CASE WHEN reachable = false THEN NULL WHEN "newlyResolved" THEN now() ELSE resolved_at END,
+     has_robots_txt = coalesce("hasRobotsTxt", has_robots_txt), opted_out = coalesce("optedOut", opted_out),
+     first_answer_at = CASE WHEN g.address IS NULL THEN first_answer_at ELSE coalesce(first_answer_at, now()) END,
+     last_answer_at = CASE WHEN g.address IS NULL THEN last_answer_at ELSE now() END,
+     address = coalesce(g.address, c.address), tls_version = coalesce("tlsVersion", tls_version),
+     fingerprint = coalesce(g.fingerprint, c.fingerprint)
+   FROM given g WHERE c.id = g.id`,
+)
 
-export type SeenCertificate = Certificate & { readonly capsuleId: number }
-
-export async function saveCertificates(tx: Queryable, certificates: readonly SeenCertificate[]): Promise<void> {
-  if (certificates.length === 0) return
-  await tx.query(
-    `INSERT INTO certificates (capsule_id, fingerprint, subject, issuer, issuer_organisation, self_signed, name_matches,
-       key_type, key_bits, signature_algorithm, not_before, not_after)
-     SELECT * FROM json_to_recordset($1) AS ("capsuleId" int, fingerprint text, subject text, issuer text,
-       "issuerOrganisation" text, "selfSigned" boolean, "nameMatches" boolean, "keyType" text, "keyBits" int,
-       "signatureAlgorithm" text, "notBefore" timestamptz, "notAfter" timestamptz)
-     ON CONFLICT DO NOTHING`,
-    [JSON.stringify(certificates)],
-  )
-}
+export const saveCertificates = withRows<Certificate & { capsuleId: number }>(
+  {
+    capsuleId: 'int',
+    fingerprint: 'text',
+    subject: 'text',
+    issuer: 'text',
+    issuerOrganisation: 'text',
+    selfSigned: 'boolean',
+    nameMatches: 'boolean',
+    keyType: 'text',
+    keyBits: 'int',
+    signatureAlgorithm: 'text',
+    notBefore: 'timestamptz',
+    notAfter: 'timestamptz',
+  },
+  `INSERT INTO certificates (capsule_id, fingerprint, subject, issuer, issuer_organisation, self_signed, name_matches,
+     key_type, key_bits, signature_algorithm, not_before, not_after)
+   SELECT * FROM given ON CONFLICT DO NOTHING`,
+)

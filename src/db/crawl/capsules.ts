@@ -1,5 +1,6 @@
 import type { DomainFacts } from '../../politeness/domain.ts'
 import { type Queryable, queryOne } from '../queryable.ts'
+import { withRows } from '../with-rows.ts'
 
 interface NewCapsule extends DomainFacts {
   readonly name: string
@@ -27,10 +28,10 @@ const countInDomain = (key: string, { countsAll }: DomainCap) => `
     AND (url_count > 0 OR ${countsAll ? 'created_at' : 'first_seen_at'} > now() - make_interval(days => $2))`
 
 export async function insertCapsules(db: Queryable, capsules: readonly NewCapsule[], cap: DomainCap): Promise<void> {
-  await db.query(
+  const insert = withRows<NewCapsule>(
+    { name: 'text', host: 'text', port: 'int', domain: 'text', tld: 'text', domainKey: 'text' },
     `WITH met AS (
-       SELECT *, row_number() OVER (PARTITION BY "domainKey") AS place
-       FROM json_to_recordset($1) AS (name text, host text, port int, domain text, tld text, "domainKey" text)
+       SELECT *, row_number() OVER (PARTITION BY "domainKey") AS place FROM given
      ), taken AS MATERIALIZED (
        SELECT "domainKey", (${countInDomain('"domainKey"', cap)}) AS taken FROM met WHERE place = 1
      )
@@ -39,8 +40,8 @@ export async function insertCapsules(db: Queryable, capsules: readonly NewCapsul
      WHERE taken + place <= $3
      ORDER BY name
      ON CONFLICT DO NOTHING`,
-    [JSON.stringify(capsules), cap.countedDays, cap.perDomain],
   )
+  await insert(db, capsules, cap.countedDays, cap.perDomain)
 }
 
 export async function isDomainFull(db: Queryable, domainKey: string, cap: DomainCap): Promise<boolean> {
@@ -56,7 +57,7 @@ interface LockedCapsule {
 
 /**
  * Whoever writes a capsule's URLs locks its row first, and all in the same order. That keeps its count exact, rules
- * out deadlocks, and means that no link is added unseen while another process finds the capsule idle.
+ * out deadlocks, and means that no link is added unseen while another process found the capsule idle.
  */
 export async function lockCapsules(tx: Queryable, ids: Iterable<number>): Promise<LockedCapsule[]> {
   // Every statement that follows looks rows up by key. Stale statistics on a growing table must not make it scan.

@@ -8,7 +8,7 @@ export interface CandidateQuery {
   readonly sql: string
   readonly values: readonly unknown[]
   /** How many more tasks it may take in all. */
-  readonly most?: number
+  readonly maxTasks?: number
 }
 
 export interface Claim {
@@ -17,7 +17,7 @@ export interface Claim {
   readonly capsules: number
   readonly perDomain: number
   /** The largest capsule of each of these is taken out of turn. */
-  readonly ledDomains: readonly string[]
+  readonly busyDomains: readonly string[]
   readonly crowdedDomains: readonly string[]
   readonly crowdedNetworks: readonly string[]
 }
@@ -32,7 +32,7 @@ export interface Lease {
   /** The last holder died, and may have fetched since it last wrote. */
   readonly takenOver: boolean
   /** It is the largest of a busy domain, and would be left to finish alone if it only had an equal share. */
-  readonly leads: boolean
+  readonly isLargest: boolean
   readonly addresses: string[]
   readonly resolutionAge: number | null
   readonly readyIn: number
@@ -47,31 +47,31 @@ export interface Lease {
 const FREE = '(c.lease_owner IS NULL OR c.lease_owner NOT IN (SELECT id FROM live_processes))'
 const millisecondsSince = (column: string) => `extract(epoch FROM now() - ${column})::float8 * 1000`
 
-/** Numbers further parameters on from the demand's own. */
-function parametersAfter(demand: CandidateQuery) {
-  const values = [...demand.values]
+/** Numbers further parameters on from the query's own. */
+function parametersAfter(candidates: CandidateQuery) {
+  const values = [...candidates.values]
   return { values, add: (value: unknown) => `$${values.push(value)}` }
 }
 
 /** Leases a second early, so that a capsule's delay and the work of leasing it overlap. */
-export function leaseCapsules(db: Queryable, demand: CandidateQuery, claim: Claim): Promise<Lease[]> {
-  const { values, add } = parametersAfter(demand)
+export function leaseCapsules(db: Queryable, candidates: CandidateQuery, claim: Claim): Promise<Lease[]> {
+  const { values, add } = parametersAfter(candidates)
   const [owner, purpose, capsules] = [add(claim.owner), add(claim.purpose), add(claim.capsules)]
   const available = `${FREE} AND c.lease_owner IS DISTINCT FROM ${owner}::int AND c.ready_at <= now() + interval '1 second'`
   const ourTurn = `(c.wanted_by IS NULL OR c.wanted_by = ${purpose} OR c.wanted_until < now())`
-  const demanded = `(${demand.sql}) demand JOIN capsules c ON c.id = demand.capsule_id`
-  const ledDomains = `${add(claim.ledDomains)}::text[]`
+  const withWork = `(${candidates.sql}) wanted JOIN capsules c ON c.id = wanted.capsule_id`
+  const busyDomains = `${add(claim.busyDomains)}::text[]`
   return db.query(
-    `WITH leaders AS (
-       SELECT DISTINCT ON (c.domain_key) c.id FROM ${demanded}
-       WHERE cardinality(${ledDomains}) > 0 AND c.domain_key = ANY(${ledDomains}) AND c.pause_reason IS NULL
+    `WITH largest AS (
+       SELECT DISTINCT ON (c.domain_key) c.id FROM ${withWork}
+       WHERE cardinality(${busyDomains}) > 0 AND c.domain_key = ANY(${busyDomains}) AND c.pause_reason IS NULL
        ORDER BY c.domain_key, c.url_count DESC, c.id
      ), candidates AS (
-       SELECT c.id, c.domain_key, demand.due_at, c.ready_at FROM ${demanded}
+       SELECT c.id, c.domain_key, wanted.due_at, c.ready_at FROM ${withWork}
        WHERE ${available} AND ${ourTurn}
          AND c.domain_key <> ALL(${add(claim.crowdedDomains)})
          AND coalesce(c.address_key <> ALL(${add(claim.crowdedNetworks)}), true)
-       ORDER BY demand.due_at, c.ready_at
+       ORDER BY wanted.due_at, c.ready_at
        LIMIT ${capsules}::int * 10
      ), chosen AS (
        SELECT id FROM (
@@ -80,14 +80,14 @@ export function leaseCapsules(db: Queryable, demand: CandidateQuery, claim: Clai
        WHERE place <= ${add(claim.perDomain)} ORDER BY due_at, ready_at LIMIT ${capsules}::int
      ), locked AS MATERIALIZED (
        SELECT id, lease_owner IS NOT NULL AS taken_over FROM capsules c
-       WHERE id = ANY(ARRAY(SELECT id FROM chosen UNION SELECT id FROM leaders)) AND ${available} AND ${ourTurn}
+       WHERE id = ANY(ARRAY(SELECT id FROM chosen UNION SELECT id FROM largest)) AND ${available} AND ${ourTurn}
        FOR NO KEY UPDATE SKIP LOCKED
      )
      UPDATE capsules c
      SET lease_owner = ${owner}, lease_epoch = lease_epoch + 1, lease_purpose = ${purpose}, wanted_by = NULL
      WHERE id = ANY(ARRAY(SELECT id FROM locked))
      RETURNING id, name, host, domain_key AS "domainKey", lease_epoch AS epoch, addresses, failures, timeouts, fingerprint,
-       id IN (SELECT id FROM locked WHERE taken_over) AS "takenOver", id IN (SELECT id FROM leaders) AS leads,
+       id IN (SELECT id FROM locked WHERE taken_over) AS "takenOver", id IN (SELECT id FROM largest) AS "isLargest",
        ${millisecondsSince('resolved_at')} AS "resolutionAge",
        ${millisecondsSince('last_answer_at')} AS "answerAge",
        -${millisecondsSince('ready_at')} AS "readyIn",
@@ -99,22 +99,22 @@ export function leaseCapsules(db: Queryable, demand: CandidateQuery, claim: Clai
 }
 
 /** Asks for the next turn on the wanted capsules that another purpose holds. */
-export async function askForTurns(db: Queryable, demand: CandidateQuery, purpose: string): Promise<void> {
-  const { values, add } = parametersAfter(demand)
+export async function askForTurns(db: Queryable, candidates: CandidateQuery, purpose: string): Promise<void> {
+  const { values, add } = parametersAfter(candidates)
   const mine = add(purpose)
   await db.query(
     `UPDATE capsules SET wanted_by = ${mine} WHERE id = ANY(ARRAY(
-       SELECT c.id FROM (${demand.sql}) demand JOIN capsules c ON c.id = demand.capsule_id
+       SELECT c.id FROM (${candidates.sql}) wanted JOIN capsules c ON c.id = wanted.capsule_id
        WHERE c.lease_owner IS NOT NULL AND c.lease_purpose <> ${mine} AND c.wanted_by IS NULL
        FOR NO KEY UPDATE OF c SKIP LOCKED))`,
     values,
   )
 }
 
-export async function hasWorkWithin(db: Queryable, demand: CandidateQuery, seconds: number): Promise<boolean> {
-  const { values, add } = parametersAfter(demand)
+export async function hasWorkWithin(db: Queryable, candidates: CandidateQuery, seconds: number): Promise<boolean> {
+  const { values, add } = parametersAfter(candidates)
   const rows = await db.query(
-    `SELECT 1 FROM (${demand.sql}) demand JOIN capsules c ON c.id = demand.capsule_id
+    `SELECT 1 FROM (${candidates.sql}) wanted JOIN capsules c ON c.id = wanted.capsule_id
      WHERE c.ready_at <= now() + make_interval(secs => ${add(seconds)}) LIMIT 1`,
     values,
   )
@@ -134,4 +134,11 @@ export async function releaseCapsules(tx: Queryable, ids: readonly number[]): Pr
 /** Frees what a process holds without knowing it, as after a reply that never arrived. */
 export async function releaseStrays(db: Queryable, owner: number, heldIds: readonly number[]): Promise<void> {
   await db.query('UPDATE capsules SET lease_owner = NULL WHERE lease_owner = $1 AND id <> ALL($2)', [owner, heldIds])
+}
+
+export function givenCapsules(capsuleIds: readonly number[]): CandidateQuery {
+  return {
+    sql: 'SELECT capsule_id, place AS due_at FROM unnest($1::int[]) WITH ORDINALITY given (capsule_id, place)',
+    values: [capsuleIds],
+  }
 }

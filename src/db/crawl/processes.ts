@@ -7,7 +7,7 @@ export interface ProcessIdentity {
   readonly version: string
 }
 
-interface Pulse {
+interface Activity {
   readonly requests: number
   readonly rate: number
   readonly offline: boolean
@@ -26,12 +26,26 @@ export async function registerProcess(
 }
 
 /** Also brings the row back, if it was swept away while the process was suspended or the clock jumped. */
-export async function beat(db: Queryable, id: number, identity: ProcessIdentity, pulse: Pulse): Promise<void> {
+export async function saveHeartbeat(
+  db: Queryable,
+  id: number,
+  identity: ProcessIdentity,
+  activity: Activity,
+): Promise<void> {
   await db.query(
     `INSERT INTO processes AS p (id, command, host, pid, version) VALUES ($1, $2, $3, $4, $5)
      ON CONFLICT (id) DO UPDATE
      SET beat_at = now(), requests = $6, rate = $7, offline_since = CASE WHEN $8 THEN coalesce(p.offline_since, now()) END`,
-    [id, identity.command, identity.host, identity.pid, identity.version, pulse.requests, pulse.rate, pulse.offline],
+    [
+      id,
+      identity.command,
+      identity.host,
+      identity.pid,
+      identity.version,
+      activity.requests,
+      activity.rate,
+      activity.offline,
+    ],
   )
 }
 

@@ -1,5 +1,6 @@
 import type { SlotState } from '../../politeness/slots.ts'
 import type { Queryable } from '../queryable.ts'
+import { withRows } from '../with-rows.ts'
 
 const NOW = 'extract(epoch FROM clock_timestamp())::float8 * 1000'
 
@@ -14,20 +15,17 @@ export async function lockSlots(tx: Queryable, keys: readonly string[]) {
   )
   return {
     now: Math.max(...rows.map(({ now }) => now)),
-    states: new Map<string, SlotState>(rows.map(({ key, now: _, ...state }) => [key, state])),
+    states: new Map(rows.map((row) => [row.key, row])),
   }
 }
 
-export async function saveSlots(tx: Queryable, states: ReadonlyMap<string, SlotState>): Promise<void> {
-  await tx.query(
-    `UPDATE rate_slots r
-     SET free_at = "freeAt", booked_at = "bookedAt", doublings = s.doublings, busy_since = "busySince", calm_at = "calmAt"
-     FROM json_to_recordset($1)
-       AS s (key text, "freeAt" float8, "bookedAt" float8, doublings int, "busySince" float8, "calmAt" float8)
-     WHERE r.key = s.key AND r.key = ANY($2)`,
-    [JSON.stringify(Array.from(states, ([key, state]) => ({ key, ...state }))), [...states.keys()]],
-  )
-}
+/** `$2` repeats the keys, so that the rows are found by the index. */
+export const saveSlots = withRows<SlotState & { key: string }>(
+  { key: 'text', freeAt: 'float8', bookedAt: 'float8', doublings: 'int', busySince: 'float8', calmAt: 'float8' },
+  `UPDATE rate_slots r
+   SET free_at = "freeAt", booked_at = "bookedAt", doublings = g.doublings, busy_since = "busySince", calm_at = "calmAt"
+   FROM given g WHERE r.key = g.key AND r.key = ANY($2)`,
+)
 
 /** Takes a key back to its plain rate, and keeps it there for a while. */
 export async function noteDistress(db: Queryable, key: string, calmAfter: number): Promise<void> {

@@ -1,6 +1,7 @@
 import type { Robots } from '../../gemini/robots/parse.ts'
 import type { PauseReason } from '../../reasons.ts'
 import type { Queryable } from '../queryable.ts'
+import { withRows } from '../with-rows.ts'
 import type { CandidateQuery } from './leases.ts'
 
 export interface StoredRules {
@@ -26,7 +27,7 @@ export async function findRules(db: Queryable, capsuleId: number, scope: string)
 }
 
 /** The files of one capsule by scope: those named, or all. */
-export async function findRuleBook(db: Queryable, capsuleId: number, scopes?: readonly string[]) {
+export async function findRulesByScope(db: Queryable, capsuleId: number, scopes?: readonly string[]) {
   const rows = await db.query<{ scope: string; rules: Robots }>(
     'SELECT scope, rules FROM robots WHERE capsule_id = $1 AND ($2::text[] IS NULL OR scope = ANY($2))',
     [capsuleId, scopes ?? null],
@@ -45,24 +46,26 @@ export interface RulesUpdate {
   readonly newlyRead: boolean
 }
 
-export async function saveRules(tx: Queryable, updates: readonly RulesUpdate[]): Promise<void> {
-  if (updates.length === 0) return
-  await tx.query(
-    `WITH given AS (
-       SELECT * FROM json_to_recordset($1)
-         AS ("capsuleId" int, scope text, rules jsonb, status smallint, unused boolean, chain text[], "newlyRead" boolean)
-     ), used AS (
-       UPDATE robots r SET unused = g.unused FROM given g
-       WHERE NOT g."newlyRead" AND r.capsule_id = g."capsuleId" AND r.scope = g.scope
-     )
-     INSERT INTO robots (capsule_id, scope, rules, status, unused, chain, outdated)
-     SELECT "capsuleId", scope, rules, status, unused, chain, chain IS NOT NULL FROM given WHERE "newlyRead"
-     ON CONFLICT (capsule_id, scope) DO UPDATE
-     SET rules = excluded.rules, status = excluded.status, unused = excluded.unused, read_at = now(),
-       chain = excluded.chain, outdated = excluded.outdated`,
-    [JSON.stringify(updates)],
-  )
-}
+export const saveRules = withRows<RulesUpdate>(
+  {
+    capsuleId: 'int',
+    scope: 'text',
+    rules: 'jsonb',
+    status: 'smallint',
+    unused: 'boolean',
+    chain: 'text[]',
+    newlyRead: 'boolean',
+  },
+  `WITH used AS (
+     UPDATE robots r SET unused = g.unused FROM given g
+     WHERE NOT g."newlyRead" AND r.capsule_id = g."capsuleId" AND r.scope = g.scope
+   )
+   INSERT INTO robots (capsule_id, scope, rules, status, unused, chain, outdated)
+   SELECT "capsuleId", scope, rules, status, unused, chain, chain IS NOT NULL FROM given WHERE "newlyRead"
+   ON CONFLICT (capsule_id, scope) DO UPDATE
+   SET rules = excluded.rules, status = excluded.status, unused = excluded.unused, read_at = now(),
+     chain = excluded.chain, outdated = excluded.outdated`,
+)
 
 /** Calls off the reading of a file that may not be requested. Its rules stay, since they may hold an opt-out. */
 export async function callOffReading(tx: Queryable, capsuleId: number, scope: string): Promise<void> {
@@ -98,7 +101,7 @@ export async function outdateRules(
 }
 
 /** Capsules with outdated rules, and with `unread` also those with none. One that has only private addresses waits. */
-export function refreshDemand(
+export function refreshCandidates(
   capsuleIds: readonly number[] | null,
   unread: boolean,
   except: readonly number[],

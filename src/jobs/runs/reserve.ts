@@ -17,14 +17,14 @@ export async function reserveTurns(
   const budgets = new Map(
     runs.map((run) => [run.id, { pages: run.maxPages - run.fetched - run.reserved, capsules: room.get(run.id) ?? 0 }]),
   )
-  const turns = new Map(shares.map(({ capsuleId, most }) => [capsuleId, { most, runs: 0 }]))
+  const turns = new Map(shares.map(({ capsuleId, maxTasks }) => [capsuleId, { maxTasks, runs: 0 }]))
   const queues = await readQueues(tx, [...budgets.keys()], [...turns.keys()])
 
   // One page for every queue first, so that the last pages of a run are spread over its capsules.
   const chosen = queues.flatMap((queue) => {
     const budget = budgets.get(queue.runId)
     const turn = turns.get(queue.capsuleId)
-    if (!budget || !turn || turn.runs >= turn.most) return []
+    if (!budget || !turn || turn.runs >= turn.maxTasks) return []
     if (budget.capsules <= 0 || budget.pages + queue.reserved <= 0) return []
     turn.runs++
     budget.capsules--
@@ -34,7 +34,7 @@ export async function reserveTurns(
 
   const added = new Map<number, number>()
   for (const { queue, budget, turn } of chosen) {
-    const pages = Math.min(Math.floor(turn.most / turn.runs), queue.pending, budget.pages + 1)
+    const pages = Math.min(Math.floor(turn.maxTasks / turn.runs), queue.pending, budget.pages + 1)
     budget.pages -= pages - 1
     added.set(queue.runId, (added.get(queue.runId) ?? 0) + pages - queue.reserved)
     queue.reserved = pages

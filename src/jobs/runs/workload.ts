@@ -1,4 +1,4 @@
-import { meetCapsules } from '../../crawl/scope/capsules.ts'
+import { ensureCapsules } from '../../crawl/scope/capsules.ts'
 import type { Batch, Outcome, Task, TurnQuota, Workload } from '../../crawl/workload.ts'
 import type { CandidateQuery } from '../../db/crawl/leases.ts'
 import { type PendingWork, readProgram } from '../../db/jobs/jobs.ts'
@@ -32,7 +32,7 @@ type JobResult = { readonly run: OpenRun; readonly capsuleId: number } & (
 /** Offers the URLs of open runs to the crawler, and stores what it finds. */
 export class JobWorkload implements Workload<JobTask, JobResult> {
   readonly purpose: string
-  readonly observes = false
+  readonly recordsContact = false
   readonly #db: Database
   readonly #pool = new AnalysisPool()
   readonly #runs = new Map<number, OpenRun>()
@@ -57,7 +57,7 @@ export class JobWorkload implements Workload<JobTask, JobResult> {
     }
   }
 
-  demand(): CandidateQuery | null {
+  candidates(): CandidateQuery | null {
     const room = this.#room()
     return room.size > 0 ? demandOf([...room.keys()]) : null
   }
@@ -112,7 +112,7 @@ export class JobWorkload implements Workload<JobTask, JobResult> {
 
   async prepare(db: Queryable, results: readonly JobResult[]): Promise<number[]> {
     const links = results.flatMap((result) => (result.kind === 'found' ? result.links : []))
-    this.#capsuleIds = await meetCapsules(db, links)
+    this.#capsuleIds = await ensureCapsules(db, links)
     return []
   }
 

@@ -1,4 +1,4 @@
-import { CAPSULE_SCOPE, findAnyBan, NAMING_AGENTS, type RuleBook } from '../../crawl/scope/verdict.ts'
+import { CAPSULE_SCOPE, findAnyBan, NAMING_AGENTS, type RulesByScope } from '../../crawl/scope/verdict.ts'
 import type { CapsuleProfile, RobotsReading, UrlState } from '../../db/listing/capsule.ts'
 import { statusClass } from '../../gemini/header.ts'
 import type { Ban } from '../../gemini/robots/match.ts'
@@ -21,7 +21,7 @@ export function isUnreadable({ status }: RobotsReading): boolean {
 /** `scope` is `/`, or a lodger's home. The operator may have excluded the latter alone. */
 export function listingStatusOf(capsule: CapsuleProfile, scope: string, isScopeExcluded: boolean): ListingStatus {
   if (capsule.excluded || isScopeExcluded) return { withheld: true, kind: 'excluded' }
-  const book: RuleBook = (file) => (file === CAPSULE_SCOPE ? capsule.robots : capsule.lodgerRobots)?.rules
+  const book: RulesByScope = (file) => (file === CAPSULE_SCOPE ? capsule.robots : capsule.lodgerRobots)?.rules
   const ban = findAnyBan(book, NAMING_AGENTS, capsule.optedOut ? CAPSULE_SCOPE : scope)
   if (capsule.optedOut || ban) return { withheld: true, kind: 'opted-out', ban, scope: ban?.scope ?? CAPSULE_SCOPE }
 

@@ -12,10 +12,10 @@ import {
   findNewOrNearer,
   insertUrls,
   lowerHops,
-  type NewUrl,
 } from '../db/census/urls.ts'
 import { recordCaps } from '../db/crawl/capsules.ts'
 import type { Queryable } from '../db/queryable.ts'
+import type { RowOf } from '../db/with-rows.ts'
 import { lodgerScope } from '../gemini/robots/match.ts'
 import { type GeminiUrl, urlAt } from '../gemini/url.ts'
 import { type Cap, MAX_REDIRECTS } from '../limits.ts'
@@ -65,7 +65,7 @@ export async function admit(
 
   const met = [...unknown.values()].flat()
   const scopes = new Set(met.map(({ path }) => lodgerScope(path) ?? CAPSULE_SCOPE)).add(CAPSULE_SCOPE)
-  const rows: NewUrl[][] = []
+  const rows: RowOf<typeof insertUrls>[][] = []
   const caps = new Map<number, Cap>()
   let capped = 0
   for (const capsule of await findCapsuleRooms(tx, [...unknown.keys()], [...scopes])) {
@@ -118,7 +118,7 @@ async function fitUnderCaps(tx: Queryable, settings: Settings, capsule: CapsuleR
   return { admitted, cap }
 }
 
-function rowOf(discovery: Discovery, { rules }: CapsuleRoom, exclusions: Exclusions, settings: Settings): NewUrl {
+function rowOf(discovery: Discovery, { rules }: CapsuleRoom, exclusions: Exclusions, settings: Settings) {
   const { capsuleId, path, url, hops, referrer } = discovery
   const task = { url, hops, followQueries: settings.crawl.followQueries }
   const { skip, hidden } = judgeUrl(task, (scope) => rules?.[scope], exclusions)

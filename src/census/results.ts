@@ -8,6 +8,7 @@ import type { DueUrl } from '../db/census/frontier.ts'
 import * as visits from '../db/census/results.ts'
 import { recordCaps } from '../db/crawl/capsules.ts'
 import type { Queryable } from '../db/queryable.ts'
+import type { RowOf } from '../db/with-rows.ts'
 import type { Answer } from '../gemini/client/fetch.ts'
 import { statusClass } from '../gemini/header.ts'
 import { type GeminiUrl, redirectTarget } from '../gemini/url.ts'
@@ -20,7 +21,7 @@ export interface CensusTask extends Task, DueUrl {}
 
 interface PageResult {
   readonly kind: 'answered'
-  readonly row: visits.AnswerRow
+  readonly row: RowOf<typeof visits.saveAnswers>
   /** The page's links, or the target of its redirect. */
   readonly outlinks: readonly GeminiUrl[]
   readonly capped: boolean
@@ -75,8 +76,8 @@ export async function storeResults(tx: Queryable, given: readonly CrawlResult[],
   if (given.length === 0) return
   const exclusions = await Exclusions.load(tx)
   const pages: (PageResult & { task: CensusTask })[] = []
-  const retries: visits.RetryRow[] = []
-  const skips: visits.SkipRow[] = []
+  const retries: RowOf<typeof visits.saveRetries>[] = []
+  const skips: RowOf<typeof visits.saveSkips>[] = []
   const slowed: visits.UrlKey[] = []
   for (const result of reconcile(given, exclusions)) {
     const { capsuleId, path, failures } = result.task
@@ -113,7 +114,7 @@ export async function storeResults(tx: Queryable, given: readonly CrawlResult[],
 
 function followOutlinks(pages: readonly (PageResult & { task: CensusTask })[], capsuleIds: StoreContext['capsuleIds']) {
   const discoveries = new Map<string, Discovery>()
-  const links: visits.LinkRow[] = []
+  const links: RowOf<typeof visits.insertLinks>[] = []
   const caps = new Map<number, Cap>()
   for (const { task, row, outlinks, capped } of pages) {
     if (capped) caps.set(task.capsuleId, 'links-per-page')

@@ -2,10 +2,9 @@ import { systemClock } from '../clock.ts'
 import type { Crawler } from '../crawl/crawler.ts'
 import { ensureCapsules } from '../crawl/scope/capsules.ts'
 import { CAPSULE_SCOPE } from '../crawl/scope/verdict.ts'
-import type { Batch, Outcome, RunEnding, Task, TurnQuota, Workload } from '../crawl/workload.ts'
+import type { RunEnding, Task, TurnQuota, Workload } from '../crawl/workload.ts'
 import { saveUnreachable } from '../db/census/results.ts'
 import { liftBackOff, lockCapsules } from '../db/crawl/capsules.ts'
-import type { CandidateQuery } from '../db/crawl/leases.ts'
 import {
   callOffReading,
   findOutdatedScopes,
@@ -13,7 +12,6 @@ import {
   outdateRules,
   refreshCandidates,
 } from '../db/crawl/robots.ts'
-import type { Queryable } from '../db/queryable.ts'
 import { NO_ROBOTS } from '../gemini/robots/parse.ts'
 import { type GeminiUrl, urlAt } from '../gemini/url.ts'
 import { MAX_ROUND_WAIT_SECONDS, ROBOTS_REFRESH_SECONDS } from '../limits.ts'
@@ -24,61 +22,39 @@ interface RulesTask extends Task {
 }
 
 /** Reads robots.txt files and no page. Its results are the lodgers whose file may no longer be asked for. */
-class Refresh implements Workload<RulesTask, RulesTask | null> {
-  readonly purpose = 'robots'
-  readonly recordsContact = true
-  readonly #capsuleIds: readonly number[] | null
-  readonly #unreadToo: boolean
-  readonly #excluded: number[] = []
-
-  constructor(capsuleIds: readonly number[] | null, unreadToo: boolean) {
-    this.#capsuleIds = capsuleIds
-    this.#unreadToo = unreadToo
-  }
-
-  candidates(): CandidateQuery {
-    return refreshCandidates(this.#capsuleIds, this.#unreadToo, this.#excluded)
-  }
-
-  async load(db: Queryable, quotas: readonly TurnQuota[]): Promise<Map<number, RulesTask[]>> {
-    const outdated = await findOutdatedScopes(
-      db,
-      quotas.map(({ capsuleId }) => capsuleId),
-    )
-    const tasksOf = ({ capsuleId, capsule }: TurnQuota): RulesTask[] => {
-      const scopes = outdated.filter((row) => row.capsuleId === capsuleId).map(({ scope }) => scope)
-      return [...new Set([CAPSULE_SCOPE, ...scopes])].map((scope) => ({
-        capsuleId,
-        url: urlAt(capsule, scope),
-        agents: [],
-        followQueries: false,
-        hops: 0,
-        robotsOnly: true,
-      }))
-    }
-    return new Map(quotas.map((quota) => [quota.capsuleId, tasksOf(quota)]))
-  }
-
-  keepsBody(): boolean {
-    return false
-  }
-
-  toResult(task: RulesTask, outcome: Outcome): RulesTask | null {
-    if (outcome.kind !== 'skipped') return null
-    if (outcome.reason === 'excluded' && task.url.path === CAPSULE_SCOPE) this.#excluded.push(task.capsuleId)
-    return task.url.path === CAPSULE_SCOPE ? null : task
-  }
-
-  async store(tx: Queryable, { results, unreachable }: Batch<RulesTask | null>): Promise<void> {
-    for (const task of results) if (task) await callOffReading(tx, task.capsuleId, task.url.path)
-    await saveUnreachable(tx, unreachable)
+function refreshing(capsuleIds: readonly number[] | null, unreadToo: boolean): Workload<RulesTask, RulesTask | null> {
+  const excluded: number[] = []
+  return {
+    purpose: 'robots',
+    recordsContact: true,
+    candidates: () => refreshCandidates(capsuleIds, unreadToo, excluded),
+    async load(db, quotas) {
+      const ids = quotas.map(({ capsuleId }) => capsuleId)
+      const outdated = await findOutdatedScopes(db, ids)
+      const tasksOf = ({ capsuleId, capsule }: TurnQuota): RulesTask[] => {
+        const scopes = outdated.filter((row) => row.capsuleId === capsuleId).map(({ scope }) => scope)
+        const task = { capsuleId, agents: [], followQueries: false, hops: 0, robotsOnly: true } as const
+        return [...new Set([CAPSULE_SCOPE, ...scopes])].map((scope) => ({ ...task, url: urlAt(capsule, scope) }))
+      }
+      return new Map(quotas.map((quota) => [quota.capsuleId, tasksOf(quota)]))
+    },
+    keepsBody: () => false,
+    toResult(task, outcome) {
+      if (outcome.kind !== 'skipped') return null
+      if (outcome.reason === 'excluded' && task.url.path === CAPSULE_SCOPE) excluded.push(task.capsuleId)
+      return task.url.path === CAPSULE_SCOPE ? null : task
+    },
+    async store(tx, { results, unreachable }) {
+      for (const task of results) if (task) await callOffReading(tx, task.capsuleId, task.url.path)
+      await saveUnreachable(tx, unreachable)
+    },
   }
 }
 
 /** The scheduled refresh: rules of working capsules that are over a day old. */
 export async function refreshOldRules(crawler: Crawler, signal: AbortSignal): Promise<RunEnding> {
   await outdateRules(crawler.db, { capsuleIds: null, olderThanSeconds: ROBOTS_REFRESH_SECONDS, noRules: NO_ROBOTS })
-  return crawler.run(new Refresh(null, false), { signal, maxWaitSeconds: MAX_ROUND_WAIT_SECONDS })
+  return crawler.run(refreshing(null, false), { signal, maxWaitSeconds: MAX_ROUND_WAIT_SECONDS })
 }
 
 /** Reads the rules of the given capsules now, or with null those of all that work or have not been read yet. */
@@ -93,7 +69,7 @@ export async function refreshRules(crawler: Crawler, urls: readonly GeminiUrl[] 
     })
   }
   await outdateRules(db, { capsuleIds, olderThanSeconds: 0, noRules: NO_ROBOTS })
-  const ending = await crawler.run(new Refresh(capsuleIds, true), { signal, maxWaitSeconds: MAX_ROUND_WAIT_SECONDS })
+  const ending = await crawler.run(refreshing(capsuleIds, true), { signal, maxWaitSeconds: MAX_ROUND_WAIT_SECONDS })
   const states = await findRulesStates(db, capsuleIds, systemClock.now() - startedAt)
   return {
     ending,

@@ -12,7 +12,6 @@ import { type CensusTask, type CrawlResult, storeResults, toCrawlResult } from '
 
 export type OutcomeCounts = Record<Outcome['kind'], number>
 
-const NO_FURTHER_AGENTS: readonly string[] = []
 /** A page whose links take more memory than this counts as several, so that a maze cannot swell a batch. */
 const ORDINARY_BYTES = 50_000
 const BYTES_PER_OUTLINK = 300
@@ -59,12 +58,13 @@ export class Census implements Workload<CensusTask, CrawlResult> {
       : await findDueUrls(db, this.#cutoff, quotas)
     this.budget -= due.length
     const { followQueries } = this.#settings.crawl
-    const turns = new Map(quotas.map(({ capsuleId, capsule }) => [capsuleId, { capsule, tasks: [] as CensusTask[] }]))
+    const names = new Map(quotas.map(({ capsuleId, capsule }) => [capsuleId, capsule]))
+    const tasks = new Map(quotas.map(({ capsuleId }): [number, CensusTask[]] => [capsuleId, []]))
     for (const row of due) {
-      const turn = turns.get(row.capsuleId)
-      turn?.tasks.push({ ...row, url: urlAt(turn.capsule, row.path), agents: NO_FURTHER_AGENTS, followQueries })
+      const url = urlAt(names.get(row.capsuleId) ?? '', row.path)
+      tasks.get(row.capsuleId)?.push({ ...row, url, agents: [], followQueries })
     }
-    return new Map(Array.from(turns, ([capsuleId, { tasks }]) => [capsuleId, tasks]))
+    return tasks
   }
 
   keepsBody(_task: CensusTask, { mediaType }: Header): boolean {

@@ -1,11 +1,8 @@
 import type { PauseReason } from '../reasons.ts'
+import type { ProcessIdentity } from './crawl/processes.ts'
 import { type Database, type Queryable, queryOne } from './queryable.ts'
 
-export interface ProcessRow {
-  readonly command: string
-  readonly host: string
-  readonly pid: number
-  readonly version: string
+export interface ProcessRow extends ProcessIdentity {
   readonly startedAt: Date
   readonly requests: number
   readonly rate: number

@@ -1,28 +1,31 @@
 import type { Queryable } from './queryable.ts'
 
-type SqlType<Value> = [Value] extends [number]
-  ? 'smallint' | 'int' | 'bigint' | 'float8'
-  : [Value] extends [boolean]
-    ? 'boolean'
-    : [Value] extends [string]
-      ? 'text' | 'date'
-      : [Value] extends [Date]
-        ? 'timestamptz'
-        : [Value] extends [readonly string[]]
-          ? 'text[]'
-          : 'jsonb'
+interface SqlTypes extends Record<'smallint' | 'int' | 'bigint' | 'float8', number> {
+  boolean: boolean
+  text: string
+  'text[]': readonly string[]
+  timestamptz: Date
+  jsonb: unknown
+}
 
-/** The SQL type of every field of a row. A field that is added, renamed or retyped fails the type check here. */
-export type Columns<Row> = { readonly [Field in keyof Row]-?: SqlType<NonNullable<Row[Field]>> }
+/** A question mark lets the value be null. */
+type Columns = Readonly<Record<string, keyof SqlTypes | `${keyof SqlTypes}?`>>
+
+type Value<Type> = Type extends `${infer Base}?` ? Value<Base> | null : SqlTypes[Type & keyof SqlTypes]
+
+export type Row<Of extends Columns> = { readonly [Field in keyof Of]: Value<Of[Field]> }
+
+/** The row that a statement made by `withRows` takes. */
+export type RowOf<Statement extends (db: never, rows: never) => unknown> = Parameters<Statement>[1][number]
 
 /**
- * Makes a statement that sees many rows at once as the table `given`, with their fields as its columns.
+ * Makes a statement that sees many rows at once as the table `given`. The columns also give the rows their type.
  * They travel as `$1`, so further values begin at `$2`. With no rows, nothing is sent.
  */
-export function withRows<Row, Returned = never>(columns: Columns<Row>, sql: string) {
-  const list = Object.entries(columns).map(([field, type]) => `"${field}" ${type}`)
+export function withRows<const Given extends Columns>(columns: Given, sql: string) {
+  const list = Object.entries(columns).map(([field, type]) => `"${field}" ${type.replace('?', '')}`)
   const given = `WITH given AS (SELECT * FROM json_to_recordset($1) AS (${list.join(', ')}))`
   const text = sql.startsWith('WITH ') ? `${given}, ${sql.slice('WITH '.length)}` : `${given} ${sql}`
-  return async (db: Queryable, rows: readonly Row[], ...values: unknown[]): Promise<Returned[]> =>
+  return async <Returned = never>(db: Queryable, rows: readonly Row<Given>[], ...values: unknown[]) =>
     rows.length === 0 ? [] : db.query<Returned>(text, [JSON.stringify(rows), ...values])
 }

@@ -56,5 +56,5 @@ test('a change is stored once', () => {
   capsule.apply(answered(20))
   expect(capsule.takeChanges(false).update).toMatchObject({ address: 'a', reachable: true })
   expect(capsule.takeChanges(false).update).toBeNull()
-  expect(capsule.takeChanges(true).update).not.toHaveProperty('address')
+  expect(capsule.takeChanges(true).update).toMatchObject({ address: null, reachable: null })
 })

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import { requestVisit } from '../../src/census/recheck.ts'
 import { refreshOldRules } from '../../src/census/robots-refresh.ts'
+import { requestVisit } from '../../src/census/seeds.ts'
 import { parseTyped } from '../../src/gemini/url.ts'
 import { crawling, numbered } from '../support/crawling.ts'
 import { gemtext, linksTo, robotsTxt } from '../support/space.ts'

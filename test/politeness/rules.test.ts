@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest'
-import { networkOf } from '../../src/gemini/network.ts'
-import { addressGuard } from '../../src/politeness/address-guard.ts'
+import { addressGuard, networkOf } from '../../src/gemini/network.ts'
 import { backOff, capsuleDelay, slowDownPause } from '../../src/politeness/delays.ts'
 import { domainFacts } from '../../src/politeness/domain.ts'
 

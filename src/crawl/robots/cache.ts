@@ -1,16 +1,11 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Clock } from '../../clock.ts'
-import type { RulesUpdate, StoredRules } from '../../db/crawl/robots.ts'
+import type { StoredRules } from '../../db/crawl/robots.ts'
 import { NO_ROBOTS, type Robots } from '../../gemini/robots/parse.ts'
 import { CAPSULE_SCOPE, type RulesByScope } from '../scope/verdict.ts'
 
-export interface CachedFile {
-  rules: Robots
-  status: number
-  readAt: number
-  unused: boolean
-  outdated: boolean
-  chain: readonly string[] | null
+export interface CachedFile extends Omit<StoredRules, 'age'> {
+  readonly readAt: number
 }
 
 /** The robots.txt files of one leased capsule, and what of them has yet to be stored. */
@@ -29,7 +24,7 @@ export class RobotsCache {
   readonly rulesOf: RulesByScope = (scope) => this.#files.get(scope)?.rules
 
   /** Undefined until `load` has been called for the scope. */
-  get(scope: string): Readonly<CachedFile> | null | undefined {
+  get(scope: string): CachedFile | null | undefined {
     return this.#files.get(scope)
   }
 
@@ -57,12 +52,12 @@ export class RobotsCache {
     for (const scope of scopes) {
       const file = this.#files.get(scope)
       if (!file?.unused) continue
-      file.unused = false
+      this.#files.set(scope, { ...file, unused: false })
       if (!this.#unsaved.has(scope)) this.#unsaved.set(scope, { newlyRead: false, changed: false })
     }
   }
 
-  takeUnsaved(capsuleId: number): (RulesUpdate & { changed: boolean })[] {
+  takeUnsaved(capsuleId: number) {
     const updates = [...this.#unsaved].flatMap(([scope, state]) => {
       const file = this.#files.get(scope)
       if (!file) return []

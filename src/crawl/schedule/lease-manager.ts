@@ -108,10 +108,10 @@ export class LeaseManager {
         return loan
       }
       const [claimed] = await this.claim(candidates, BORROWING)
-      try {
-        if (claimed) return await work(claimed)
-      } finally {
-        if (claimed) await this.release(null, claimed)
+      if (claimed) {
+        const loan = work(claimed)
+        await Promise.allSettled([loan]).then(() => this.release(null, claimed))
+        return loan
       }
       if (!(await this.hasWorkWithin(candidates, MAX_BORROW_WAIT_SECONDS))) break
       await this.askForTurns(candidates, BORROWING.purpose)

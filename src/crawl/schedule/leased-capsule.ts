@@ -1,5 +1,4 @@
 import type { Clock } from '../../clock.ts'
-import type { CapsuleUpdate } from '../../db/crawl/capsule-updates.ts'
 import type { Lease } from '../../db/crawl/leases.ts'
 import { describeCertificate } from '../../gemini/certificate.ts'
 import { hasDirectives } from '../../gemini/robots/parse.ts'
@@ -79,17 +78,20 @@ export class LeasedCapsule {
     const rules = this.robots.takeUnsaved(id)
     const ownRules = rules.find(({ scope, newlyRead }) => scope === CAPSULE_SCOPE && newlyRead)?.rules
     const contact = isNew('contact') ? state.contact : null
-    const fingerprint = contact?.certificate?.fingerprint256.replaceAll(':', '').toLowerCase()
+    const fingerprint = contact?.certificate?.fingerprint256.replaceAll(':', '').toLowerCase() ?? null
     const news = {
-      ...(isNew('resolvedAt') && { newlyResolved: true }),
-      ...(isNew('routes') && state.routes && { addressKey: state.routes[0]?.network ?? '' }),
-      ...(isNew('slowedAt') && { slowDowns: state.slowDowns }),
-      ...(isNew('isReachable') && { reachable: state.isReachable }),
-      ...(contact && { address: contact.address, tlsVersion: contact.tlsVersion, fingerprint }),
-      ...(ownRules && { hasRobotsTxt: hasDirectives(ownRules), optedOut: optsOut(ownRules) }),
+      newlyResolved: isNew('resolvedAt') || null,
+      addressKey: isNew('routes') && state.routes ? (state.routes[0]?.network ?? '') : null,
+      slowDowns: isNew('slowedAt') ? state.slowDowns : null,
+      reachable: isNew('isReachable') ? state.isReachable : null,
+      address: contact?.address ?? null,
+      tlsVersion: contact?.tlsVersion ?? null,
+      fingerprint,
+      hasRobotsTxt: ownRules ? hasDirectives(ownRules) : null,
+      optedOut: ownRules ? optsOut(ownRules) : null,
     }
     const now = this.#clock.now()
-    const update: CapsuleUpdate = {
+    const update = {
       id,
       readyIn: readyAt(state) - now,
       delayedFor: delayedUntil(state) - now,
@@ -101,7 +103,7 @@ export class LeasedCapsule {
     }
     const certificate = fingerprint === this.lease.fingerprint ? null : contact?.certificate
     return {
-      update: isReleasing || state.pause || Object.keys(news).length > 0 ? update : null,
+      update: isReleasing || state.pause || Object.values(news).some((value) => value !== null) ? update : null,
       rules,
       certificate: certificate ? { ...describeCertificate(certificate, host), capsuleId: id } : null,
       unreachableBecause: isNew('unreachableBecause') ? state.unreachableBecause : null,

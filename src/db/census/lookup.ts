@@ -1,6 +1,7 @@
 // All that is on record about one URL.
 
-import type { FailureReason, PauseReason, SkipReason } from '../../reasons.ts'
+import type { PauseReason } from '../../reasons.ts'
+import type { UrlState } from '../listing/capsule.ts'
 import type { Queryable } from '../queryable.ts'
 import type { UrlKey } from './results.ts'
 
@@ -24,10 +25,7 @@ export async function findCapsuleRecord(db: Queryable, name: string): Promise<Ca
   return row
 }
 
-export interface UrlRecord {
-  readonly outcome: 'pending' | 'answered' | 'failed' | 'skipped'
-  readonly reason: SkipReason | FailureReason | null
-  readonly status: number | null
+export interface UrlRecord extends UrlState {
   readonly truncated: boolean | null
   readonly hops: number
   readonly failures: number

@@ -50,15 +50,8 @@ export async function countUrlsBelow(db: Queryable, capsuleId: number, prefix: s
   return row.count
 }
 
-export interface NewUrl extends FoundUrl {
-  readonly referrerCapsuleId: number | null
-  readonly referrerPath: string | null
-  readonly skip: SkipReason | null
-  readonly hidden: boolean
-}
-
-export const insertUrls = withRows<NewUrl>(
-  { ...URL_KEY, hops: 'int', referrerCapsuleId: 'int', referrerPath: 'text', hidden: 'boolean', skip: 'text' },
+export const insertUrls = withRows(
+  { ...URL_KEY, hops: 'int', referrerCapsuleId: 'int?', referrerPath: 'text?', hidden: 'boolean', skip: 'text?' },
   `WITH added AS (
      INSERT INTO urls (capsule_id, path, hops, referrer_capsule_id, referrer_path, hidden, reason, outcome, due_at)
      SELECT *, CASE WHEN skip IS NULL THEN 'pending' ELSE 'skipped' END, CASE WHEN skip IS NULL THEN timestamptz 'epoch' END
@@ -71,7 +64,7 @@ export const insertUrls = withRows<NewUrl>(
    WHERE c.id = a.capsule_id`,
 )
 
-export const lowerHops = withRows<FoundUrl>(
+export const lowerHops = withRows(
   { ...URL_KEY, hops: 'int' },
   'UPDATE urls u SET hops = g.hops FROM given g WHERE u.capsule_id = g."capsuleId" AND u.path = g.path',
 )

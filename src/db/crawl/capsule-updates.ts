@@ -1,47 +1,25 @@
-import type { Certificate } from '../../gemini/certificate.ts'
-import type { PauseReason } from '../../reasons.ts'
 import { withRows } from '../with-rows.ts'
 
-/** What a turn has learnt about its capsule. What is absent stays as it is; spans are milliseconds from now. */
-export interface CapsuleUpdate {
-  readonly id: number
-  readonly readyIn: number
-  readonly delayedFor: number
-  readonly pauseReason: PauseReason | null
-  readonly failures: number
-  readonly timeouts: number
-  readonly addresses: readonly string[]
-  readonly newlyResolved?: boolean
-  /** Empty when none of the addresses may be used. */
-  readonly addressKey?: string
-  readonly slowDowns?: number
-  readonly reachable?: boolean | null
-  readonly hasRobotsTxt?: boolean
-  readonly optedOut?: boolean
-  /** These three come together, when the census got an answer. */
-  readonly address?: string
-  readonly tlsVersion?: string
-  readonly fingerprint?: string | null
-}
-
-export const saveCapsuleUpdates = withRows<CapsuleUpdate>(
+/** What a turn has learnt. Spans are milliseconds from now, and null leaves all but the pause as it is. */
+export const saveCapsuleUpdates = withRows(
   {
     id: 'int',
     readyIn: 'float8',
     delayedFor: 'float8',
-    pauseReason: 'text',
+    pauseReason: 'text?',
     failures: 'int',
     timeouts: 'int',
-    slowDowns: 'int',
-    reachable: 'boolean',
+    slowDowns: 'int?',
+    reachable: 'boolean?',
     addresses: 'text[]',
-    addressKey: 'text',
-    newlyResolved: 'boolean',
-    hasRobotsTxt: 'boolean',
-    optedOut: 'boolean',
-    address: 'text',
-    tlsVersion: 'text',
-    fingerprint: 'text',
+    /** Empty when none of the addresses may be used. */
+    addressKey: 'text?',
+    newlyResolved: 'boolean?',
+    hasRobotsTxt: 'boolean?',
+    optedOut: 'boolean?',
+    address: 'text?',
+    tlsVersion: 'text?',
+    fingerprint: 'text?',
   },
   `WITH seen_again AS (
      UPDATE certificates t SET last_seen_at = now() FROM given g WHERE t.capsule_id = g.id AND t.fingerprint = g.fingerprint
@@ -64,20 +42,20 @@ export const saveCapsuleUpdates = withRows<CapsuleUpdate>(
    FROM given g WHERE c.id = g.id`,
 )
 
-export const saveCertificates = withRows<Certificate & { capsuleId: number }>(
+export const saveCertificates = withRows(
   {
     capsuleId: 'int',
     fingerprint: 'text',
     subject: 'text',
     issuer: 'text',
-    issuerOrganisation: 'text',
+    issuerOrganisation: 'text?',
     selfSigned: 'boolean',
     nameMatches: 'boolean',
     keyType: 'text',
-    keyBits: 'int',
+    keyBits: 'int?',
     signatureAlgorithm: 'text',
-    notBefore: 'timestamptz',
-    notAfter: 'timestamptz',
+    notBefore: 'timestamptz?',
+    notAfter: 'timestamptz?',
   },
   `INSERT INTO certificates (capsule_id, fingerprint, subject, issuer, issuer_organisation, self_signed, name_matches,
      key_type, key_bits, signature_algorithm, not_before, not_after)

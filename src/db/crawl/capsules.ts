@@ -1,12 +1,7 @@
-import type { DomainFacts } from '../../politeness/domain.ts'
 import { type Queryable, queryOne } from '../queryable.ts'
-import { withRows } from '../with-rows.ts'
+import { type Row, withRows } from '../with-rows.ts'
 
-interface NewCapsule extends DomainFacts {
-  readonly name: string
-  readonly host: string
-  readonly port: number
-}
+const NAMES = { name: 'text', host: 'text', port: 'int', domain: 'text?', tld: 'text?', domainKey: 'text' } as const
 
 interface DomainCap {
   readonly perDomain: number
@@ -27,9 +22,13 @@ const countInDomain = (key: string, { countsAll }: DomainCap) => `
   SELECT count(*) FROM capsules WHERE domain_key = ${key}
     AND (url_count > 0 OR ${countsAll ? 'created_at' : 'first_seen_at'} > now() - make_interval(days => $2))`
 
-export async function insertCapsules(db: Queryable, capsules: readonly NewCapsule[], cap: DomainCap): Promise<void> {
-  const insert = withRows<NewCapsule>(
-    { name: 'text', host: 'text', port: 'int', domain: 'text', tld: 'text', domainKey: 'text' },
+export async function insertCapsules(
+  db: Queryable,
+  capsules: readonly Row<typeof NAMES>[],
+  cap: DomainCap,
+): Promise<void> {
+  const insert = withRows(
+    NAMES,
     `WITH met AS (
        SELECT *, row_number() OVER (PARTITION BY "domainKey") AS place FROM given
      ), taken AS MATERIALIZED (

@@ -1,11 +1,12 @@
-import type { SlotState } from '../../politeness/slots.ts'
-import type { Queryable } from '../queryable.ts'
+import type { Clock } from '../../clock.ts'
+import { type Bookings, bookSlots, type Limit, type SlotState } from '../../politeness/slots.ts'
+import type { Database, Queryable } from '../queryable.ts'
 import { withRows } from '../with-rows.ts'
 
 const NOW = 'extract(epoch FROM clock_timestamp())::float8 * 1000'
 
 /** Locks the keys in order, and reads the database's clock once it has them all. */
-export async function lockSlots(tx: Queryable, keys: readonly string[]) {
+async function lockSlots(tx: Queryable, keys: readonly string[]) {
   const rows = await tx.query<SlotState & { key: string; now: number }>(
     `INSERT INTO rate_slots (key) SELECT DISTINCT key FROM unnest($1::text[]) key ORDER BY key
      ON CONFLICT (key) DO UPDATE SET doublings = rate_slots.doublings
@@ -20,7 +21,7 @@ export async function lockSlots(tx: Queryable, keys: readonly string[]) {
 }
 
 /** `$2` repeats the keys, so that the rows are found by the index. */
-export const saveSlots = withRows<SlotState & { key: string }>(
+const saveSlots = withRows(
   { key: 'text', freeAt: 'float8', bookedAt: 'float8', doublings: 'int', busySince: 'float8', calmAt: 'float8' },
   `UPDATE rate_slots r
    SET free_at = "freeAt", booked_at = "bookedAt", doublings = g.doublings, busy_since = "busySince", calm_at = "calmAt"
@@ -30,4 +31,31 @@ export const saveSlots = withRows<SlotState & { key: string }>(
 /** Takes a key back to its plain rate, and keeps it there for a while. */
 export async function noteDistress(db: Queryable, key: string, calmAfter: number): Promise<void> {
   await db.query(`UPDATE rate_slots SET doublings = 0, calm_at = ${NOW} + $2 WHERE key = $1`, [key, calmAfter])
+}
+
+const MAX_LEAD_MS = 500
+
+/** Books slots by the database's clock, which all processes quota, and gives them in this process's own. */
+export function slotBooker(db: Database, clock: Clock): (wishes: readonly (readonly Limit[])[]) => Promise<Bookings> {
+  let lead = 0
+  return async (wishes) => {
+    const { bookings, offset, readAt } = await db.transaction(async (tx) => {
+      const { now, states } = await lockSlots(
+        tx,
+        wishes.flat().map(({ key }) => key),
+      )
+      // Taken on receipt, so that a slot can only come out a little late, never early.
+      const readAt = clock.now()
+      const bookings = bookSlots(states, wishes, now, lead)
+      await saveSlots(tx, [...states.values()], [...states.keys()])
+      return { bookings, readAt, offset: readAt - now }
+    })
+    lead = Math.min(clock.now() - readAt, MAX_LEAD_MS)
+    return {
+      starts: bookings.starts.map((start) => (start === null ? null : start + offset)),
+      keys: new Map(
+        Array.from(bookings.keys, ([key, { freeAt, interval }]) => [key, { freeAt: freeAt + offset, interval }]),
+      ),
+    }
+  }
 }

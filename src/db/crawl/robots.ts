@@ -35,25 +35,15 @@ export async function findRulesByScope(db: Queryable, capsuleId: number, scopes?
   return new Map(rows.map(({ scope, rules }) => [scope, rules]))
 }
 
-export interface RulesUpdate {
-  readonly capsuleId: number
-  readonly scope: string
-  readonly rules: Robots
-  readonly status: number
-  readonly unused: boolean
-  readonly chain: readonly string[] | null
-  /** False when only `unused` has changed. */
-  readonly newlyRead: boolean
-}
-
-export const saveRules = withRows<RulesUpdate>(
+/** Of a file that is not `newlyRead`, only `unused` has changed. */
+export const saveRules = withRows(
   {
     capsuleId: 'int',
     scope: 'text',
     rules: 'jsonb',
     status: 'smallint',
     unused: 'boolean',
-    chain: 'text[]',
+    chain: 'text[]?',
     newlyRead: 'boolean',
   },
   `WITH used AS (

@@ -51,7 +51,7 @@ export function reservationsOn(db: Queryable, capsuleIds: readonly number[]): Pr
 }
 
 /** Makes, changes or, when nothing is pending, deletes each. */
-export const writeQueues = withRows<QueueRow>(
+export const writeQueues = withRows(
   { runId: 'int', capsuleId: 'int', pending: 'int', reserved: 'int', refusals: 'int', served: 'boolean' },
   `WITH emptied AS (
      DELETE FROM job_queues USING given WHERE run_id = "runId" AND capsule_id = "capsuleId" AND given.pending = 0

@@ -1,36 +1,12 @@
 import { type Queryable, queryOne } from '../queryable.ts'
-import { type Columns, withRows } from '../with-rows.ts'
-import type { QueueRow } from './queues.ts'
+import { type Row, type RowOf, withRows } from '../with-rows.ts'
 
 export type AnalysisStatus = 'ok' | 'not-processed' | 'app-error' | 'app-timeout' | 'result-too-large'
 
 export type Target = readonly [capsuleId: number, capsule: string, path: string]
 
-/** A URL's place in a run. */
-export interface Position {
-  readonly number: number
-  readonly capsuleId: number
-  readonly path: string
-  readonly depth: number
-  readonly hops: number
-  readonly referrer: string | null
-  /** Null while pending. */
-  readonly crawlStatus: string | null
-}
-
 /** What came of a URL. */
-export interface Visit {
-  readonly number: number
-  readonly crawlStatus: string
-  readonly analysisStatus: AnalysisStatus
-  readonly mediaType: string | null
-  readonly size: number | null
-  readonly truncated: boolean | null
-  readonly redirectTo: string | null
-  readonly error: string | null
-  /** False when it was skipped. */
-  readonly fetched: boolean
-}
+export type Visit = Omit<RowOf<typeof recordVisits>, 'targets'> & { readonly analysisStatus: AnalysisStatus }
 
 // These two are written so that no index can serve them. The statistics of this table are always behind: the planner
 // takes a new run for empty, and would read all of its rows rather than look each one up.
@@ -39,24 +15,25 @@ const STILL_PENDING = "coalesce(crawl_status, '') = ''"
 
 const POSITION = 'number, capsule_id AS "capsuleId", url.path, depth, hops, referrer, crawl_status AS "crawlStatus"'
 
-const POSITION_COLUMNS: Columns<Position> = {
+const POSITION_COLUMNS = {
   number: 'int',
   capsuleId: 'int',
   path: 'text',
   depth: 'int',
   hops: 'int',
-  referrer: 'text',
-  crawlStatus: 'text',
-}
+  referrer: 'text?',
+  /** Null while pending. */
+  crawlStatus: 'text?',
+} as const
+
+/** A URL's place in a run. */
+export type Position = Row<typeof POSITION_COLUMNS>
 
 /** Lets the primary key find the given rows. */
 const GIVEN_URLS = `${ofRun('$2')} AND url.number = ANY(ARRAY(SELECT number FROM given)) AND url.number = given.number`
 
 /** The pending URLs nearest to a seed, as many as each queue has reserved, one from each queue in turn. */
-export const nextUrls = withRows<
-  Pick<QueueRow, 'runId' | 'capsuleId' | 'reserved'>,
-  Pick<Position, 'capsuleId' | 'number' | 'path' | 'hops'> & { runId: number }
->(
+export const nextUrls = withRows(
   { runId: 'int', capsuleId: 'int', reserved: 'int' },
   `SELECT "runId", "capsuleId", number, path, hops
    FROM (SELECT *, row_number() OVER () AS place FROM given) queue,
@@ -66,18 +43,18 @@ export const nextUrls = withRows<
      ORDER BY depth, number LIMIT reserved
    ) url
    ORDER BY row_number() OVER (PARTITION BY place ORDER BY depth, number), place`,
-)
+)<Pick<Position, 'capsuleId' | 'number' | 'path' | 'hops'> & { runId: number }>
 
 /** Takes the run's id after the rows, as do those below. LIMIT keeps this one lookup for each URL. */
-export const findUrls = withRows<Pick<Position, 'capsuleId' | 'path'>, Position>(
+export const findUrls = withRows(
   { capsuleId: 'int', path: 'text' },
   `SELECT url.* FROM given, LATERAL (
      SELECT ${POSITION} FROM job_urls url
      WHERE capsule_id = given."capsuleId" AND url.path = given.path AND ${ofRun('$2')} LIMIT 1
    ) url`,
-)
+)<Position>
 
-export const insertUrls = withRows<Position>(
+export const insertUrls = withRows(
   POSITION_COLUMNS,
   `INSERT INTO job_urls (run_id, number, capsule_id, path, depth, hops, referrer, crawl_status)
    SELECT $2, number, "capsuleId", path, depth, hops, referrer, "crawlStatus" FROM given`,
@@ -90,24 +67,25 @@ interface Source {
 }
 
 /** Records shorter ways to known URLs, and gives what each of them leads to. */
-export const moveUrls = withRows<Position, Source>(
+export const moveUrls = withRows(
   POSITION_COLUMNS,
   `UPDATE job_urls url SET depth = given.depth, hops = given.hops, referrer = given.referrer, crawl_status = "crawlStatus"
    FROM given WHERE ${GIVEN_URLS}
    RETURNING url.number, redirect_to IS NOT NULL AS redirects, targets`,
-)
+)<Source>
 
 /** Gives the rows that were still pending. The others are left as they are, so nothing is recorded twice. */
-export const recordVisits = withRows<Visit & Pick<Source, 'targets'>, Pick<Position, 'number' | 'depth' | 'hops'>>(
+export const recordVisits = withRows(
   {
     number: 'int',
     crawlStatus: 'text',
     analysisStatus: 'text',
-    mediaType: 'text',
-    size: 'bigint',
-    truncated: 'boolean',
-    redirectTo: 'text',
-    error: 'text',
+    mediaType: 'text?',
+    size: 'bigint?',
+    truncated: 'boolean?',
+    redirectTo: 'text?',
+    error: 'text?',
+    /** False when it was skipped. */
     fetched: 'boolean',
     targets: 'jsonb',
   },
@@ -116,7 +94,7 @@ export const recordVisits = withRows<Visit & Pick<Source, 'targets'>, Pick<Posit
      fetched_at = CASE WHEN fetched THEN now() END, targets = given.targets
    FROM given WHERE ${GIVEN_URLS} AND ${STILL_PENDING}
    RETURNING url.number, depth, hops`,
-)
+)<Pick<Position, 'number' | 'depth' | 'hops'>>
 
 /** Gives a status to all that is pending on a capsule, and tells how many that was. */
 export async function closePending(tx: Queryable, runId: number, capsuleId: number, status: string): Promise<number> {

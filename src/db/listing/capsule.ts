@@ -1,18 +1,13 @@
+import type { Certificate } from '../../gemini/certificate.ts'
 import type { Robots } from '../../gemini/robots/parse.ts'
 import type { FailureReason, PauseReason, SkipReason } from '../../reasons.ts'
 import { underPrefix } from '../census/urls.ts'
 import type { Queryable } from '../queryable.ts'
 
 /** Dates within JSON arrive as text. */
-export interface SeenCertificate {
+export interface SeenCertificate
+  extends Omit<Certificate, 'issuerOrganisation' | 'signatureAlgorithm' | 'notBefore' | 'notAfter'> {
   readonly current: boolean
-  readonly fingerprint: string
-  readonly subject: string
-  readonly issuer: string
-  readonly selfSigned: boolean
-  readonly nameMatches: boolean
-  readonly keyType: string
-  readonly keyBits: number | null
   readonly notAfter: string | null
   readonly firstSeenAt: string
   readonly lastSeenAt: string

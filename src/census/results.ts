@@ -52,6 +52,7 @@ function readPage({ url, capsuleId, path, failures }: CensusTask, answer: Answer
     truncated,
     wrongEncoding,
     closeNotify,
+    contentHash: answer.contentHash,
     retryIn: statusClass(status) === 4 ? backOff(failures + 1) : null,
   }
   return { kind: 'answered', row, outlinks: target?.url ? [target.url] : links, capped }

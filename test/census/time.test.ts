@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto'
 import { expect, test } from 'vitest'
 import { refreshOldRules } from '../../src/census/robots-refresh.ts'
 import { measure } from '../../src/statistics/measure.ts'
@@ -135,4 +136,19 @@ test('after 90 days of a changing space the figures are true, and no table has g
   expect(await Promise.all(tables.map(rows))).toEqual([6, 6, 6, 2, 0, 0])
   expect(await rows('rounds')).toBeLessThanOrEqual(46)
   expect(await db.query('SELECT sum(url_count) FROM capsules')).toEqual([{ sum: 23 }])
+})
+
+test('a whole body is hashed, and a revisit notes when the hash changes', async () => {
+  const pages = { '/': linksTo('/note', '/long', '/lost'), '/note': gemtext('One'), '/long': gemtext('x'.repeat(200)) }
+  const { add, round, urls } = await crawling([{ host: 'a.test', pages }], { crawl: ['max-size 100'] })
+  await add('a.test')
+  await round()
+  pages['/note'] = '20 text/plain\r\nTwo'
+  await round({ old: 0 })
+  expect(await urls()).toMatchObject({
+    'a.test/': { first_seen_at: expect.any(Date), content_hash: expect.any(Buffer), changed_at: null },
+    'a.test/note': { content_hash: createHash('sha256').update('Two').digest(), changed_at: expect.any(Date) },
+    'a.test/long': { content_hash: null },
+    'a.test/lost': { content_hash: null },
+  })
 })

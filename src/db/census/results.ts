@@ -22,13 +22,16 @@ export const saveAnswers = withRows(
     truncated: 'boolean',
     wrongEncoding: 'boolean',
     closeNotify: 'boolean?',
+    contentHash: 'text?',
     retryIn: 'float8?',
   },
   `UPDATE urls u SET outcome = 'answered', reason = NULL, fetched_at = now(), answered_at = now(), due_at = ${RETRY_AT},
      failures = CASE WHEN g."retryIn" IS NULL THEN 0 ELSE ${ONE_MORE_FAILURE} END,
      dead_since = CASE WHEN g.status BETWEEN 40 AND 59 THEN coalesce(u.dead_since, now()) END,
      status = g.status, size = g.size, media_type = "mediaType", charset = g.charset, languages = g.languages,
-     redirect_to = "redirectTo", truncated = g.truncated, wrong_encoding = "wrongEncoding", close_notify = "closeNotify"
+     redirect_to = "redirectTo", truncated = g.truncated, wrong_encoding = "wrongEncoding", close_notify = "closeNotify",
+     content_hash = decode("contentHash", 'hex'),
+     changed_at = CASE WHEN content_hash <> decode("contentHash", 'hex') THEN now() ELSE changed_at END
    FROM given g WHERE ${THIS_URL}`,
 )
 
@@ -53,7 +56,7 @@ export const saveSkips = withRows(
    UPDATE urls u SET outcome = 'skipped', reason = g.reason, hidden = u.hidden OR g.hidden, due_at = ${RETRY_AT},
      fetched_at = NULL, answered_at = NULL, dead_since = NULL, failures = 0, status = NULL, size = NULL,
      media_type = NULL, charset = NULL, languages = NULL, redirect_to = NULL, truncated = NULL,
-     wrong_encoding = NULL, close_notify = NULL
+     wrong_encoding = NULL, close_notify = NULL, content_hash = NULL, changed_at = NULL
    FROM given g WHERE ${THIS_URL}`,
 )
 

@@ -1,5 +1,6 @@
+import { createHash, type Hash } from 'node:crypto'
 import { type EncodingCheck, startEncodingCheck } from '../charset.ts'
-import { type Header, MAX_HEADER_BYTES, parseHeader } from '../header.ts'
+import { type Header, MAX_HEADER_BYTES, parseHeader, statusClass } from '../header.ts'
 
 export interface ReadingLimits {
   /** The most bytes of a body to read. */
@@ -13,6 +14,8 @@ export interface Response {
   readonly size: number
   /** Null unless `keepsBody` asked for it. */
   readonly body: Buffer | null
+  /** SHA-256, in hex, of a 2x body that came whole. */
+  readonly contentHash: string | null
   /** A text/* body that is not valid in its charset. */
   readonly wrongEncoding: boolean
 }
@@ -30,6 +33,7 @@ export class ResponseReader {
   /** The body so far, and room for more. */
   #kept: Buffer | null = null
   #encoding: EncodingCheck | null = null
+  #hash: Hash | null = null
   #size = 0
 
   constructor(limits: ReadingLimits) {
@@ -48,6 +52,7 @@ export class ResponseReader {
       header: this.#header,
       size: this.#size,
       body: this.#kept?.subarray(0, this.#size) ?? null,
+      contentHash: wasCut ? null : (this.#hash?.digest('hex') ?? null),
       wrongEncoding: this.#encoding?.isValid(wasCut) === false,
     }
   }
@@ -61,6 +66,7 @@ export class ResponseReader {
     }
     this.#header = end < MAX_HEADER_BYTES ? parseHeader(bytes.toString('utf8', 0, end)) : null
     if (this.#header === null) return 'bad-header'
+    if (statusClass(this.#header.status) === 2) this.#hash = createHash('sha256')
     if (this.#limits.keepsBody(this.#header)) this.#kept = NO_BYTES
     return this.#addToBody(this.#header, bytes.subarray(end + 1))
   }
@@ -73,6 +79,7 @@ export class ResponseReader {
         this.#encoding = startEncodingCheck(header.charset, bytes)
       }
       this.#encoding?.add(bytes)
+      this.#hash?.update(bytes)
       this.#kept &&= append(this.#kept, this.#size, bytes)
       this.#size += bytes.length
     }

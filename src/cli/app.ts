@@ -20,7 +20,7 @@ export function register(program: Command): void {
     .command('install')
     .description('Check an app and store a copy. It replaces any of that name, but not in jobs that exist.')
     .argument('<name>', 'letters, digits, dashes and _')
-    .argument('<file>', 'an ES module')
+    .argument('<file>', 'a module in JavaScript or TypeScript, which is stored with all that it imports')
     .option('--user <name>', 'offer it to this user alone')
     .action(action(install))
   app.command('list').description('List the installed apps.').option('--json', 'print JSON').action(action(list))

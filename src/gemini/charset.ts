@@ -16,8 +16,12 @@ const NO_BYTES: Buffer = Buffer.alloc(0)
 /** Decodes by the declared charset, or as UTF-8 if there is none or it is unknown. A BOM is dropped. */
 export function decodeText(body: Uint8Array, charset: string | null): string {
   const decoder = decoderFor(charset, body, { fatal: false })
-  // As a stream, because some versions of Node otherwise read windows-1252 as ISO 8859-1.
-  return decoder ? decoder.decode(body, { stream: true }) + decoder.decode() : UTF8.decode(body)
+  return decoder ? decodeAll(decoder, body) : UTF8.decode(body)
+}
+
+/** As a stream, because some versions of Node otherwise read windows-1252 as ISO 8859-1. */
+export function decodeAll(decoder: TextDecoder, bytes?: Uint8Array): string {
+  return decoder.decode(bytes, { stream: true }) + decoder.decode()
 }
 
 /** `start` is the beginning of the body, at least one byte. It is not added. */

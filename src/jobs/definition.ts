@@ -54,6 +54,7 @@ export function readSpec(source: Pick<Block, 'one' | 'many'>, defaultName: strin
     name: source.one(DIRECTIVES.name, term) ?? defaultName,
     allCapsules: source.one(DIRECTIVES.allCapsules, value.yesOrNo) ?? false,
     follow: source.one(DIRECTIVES.follow, pattern),
+    skips: terms(DIRECTIVES.skips, pattern),
     depth: source.one(DIRECTIVES.depth, value.wholeNumber(0)),
     maxPages: source.one(DIRECTIVES.maxPages, value.wholeNumber(1, MAX_PAGES)) ?? DEFAULT_MAX_PAGES,
     followQueries: source.one(DIRECTIVES.followQueries, value.yesOrNo) ?? false,

@@ -5,6 +5,7 @@ export const DIRECTIVES = {
   name: 'name',
   allCapsules: 'all-capsules',
   follow: 'follow',
+  skips: 'skip',
   depth: 'depth',
   maxPages: 'max-pages',
   followQueries: 'follow-queries',

@@ -1,7 +1,17 @@
 // A job is a draft from its first row until its first run starts.
 import { randomInt } from 'node:crypto'
 import { readApp } from '../db/jobs/apps.ts'
-import { deleteJob, insertJob, type JobRow, type JobSpec, lockJob, updateDraft } from '../db/jobs/jobs.ts'
+import {
+  deleteJob,
+  type Hook,
+  insertJob,
+  type JobRow,
+  type JobSpec,
+  lockJob,
+  noteHooks,
+  readProgram,
+  updateDraft,
+} from '../db/jobs/jobs.ts'
 import { deleteSeeds } from '../db/jobs/seeds.ts'
 import type { User } from '../db/jobs/users.ts'
 import type { Database, Queryable } from '../db/queryable.ts'
@@ -17,6 +27,7 @@ import { addSeeds } from './seeds.ts'
 /** Without vowels and look-alikes, so that an id spells nothing and is easy to read out. */
 const ID_CHARACTERS = '23456789bcdfghjkmnpqrstvwxz'
 export const STARTED = 'the job has started already'
+const CHANGED = 'the draft was changed meanwhile: look at it again'
 const NO_SEEDS = 'the job has no seed: give it a URL to start from, or all-capsules'
 
 /** Checks a definition but for its seeds, and finds its app. `user` is null for the operator. */
@@ -41,8 +52,7 @@ export async function createJob(
 ): Promise<string> {
   const program = await programOf(db, user, definition)
   const seeds = checkSeeds('seed', definition.seeds)
-  // A user's app was compiled when it was installed, and runs only on the shared threads.
-  if (user === null) await checkApp(program)
+  const hooks = start ? await checkApp(program) : []
 
   const id = Array.from({ length: 12 }, () => ID_CHARACTERS[randomInt(ID_CHARACTERS.length)]).join('')
   await db.transaction(async (tx) => {
@@ -51,7 +61,7 @@ export async function createJob(
   })
   try {
     await addSeeds(db, user, id, seeds)
-    if (start) await startDraft(db, user, id)
+    if (start) await startChecked(db, user, id, program, hooks)
   } catch (error) {
     await deleteJob(db, id)
     throw error
@@ -80,12 +90,26 @@ export function clearSeeds(db: Database, id: string): Promise<void> {
   })
 }
 
-export function startDraft(db: Database, user: User | null, id: string): Promise<void> {
+export async function startDraft(db: Database, user: User | null, id: string): Promise<void> {
+  const program = await readProgram(db, id)
+  if (!program) throw new UsageError(CHANGED)
+  await startChecked(db, user, id, program, await checkApp(program))
+}
+
+/** An app may take seconds to start, so it is checked before the transaction. */
+function startChecked(
+  db: Database,
+  user: User | null,
+  id: string,
+  { app }: Program,
+  hooks: readonly Hook[],
+): Promise<void> {
   return db.transaction(async (tx) => {
     if (user) await checkRoom(tx, user, 0)
     const job = await lockDraft(tx, id)
     if (user) checkGrants(user, job.spec)
     if (job.seedCount === 0 && !job.spec.allCapsules) throw new UsageError(NO_SEEDS)
+    if (!(await noteHooks(tx, id, app, hooks))) throw new UsageError(CHANGED)
     await startRun(tx, job)
   })
 }

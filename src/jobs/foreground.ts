@@ -15,6 +15,8 @@ import { type JobContext, workOnRuns } from './service.ts'
 import type { JobDetails } from './status.ts'
 
 const POLL_MS = 250
+/** How long a cancelled run waits for its summary. A service makes one that takes longer. */
+const CANCELLED_FINISH_MS = 5000
 
 /**
  * Runs a job once, with a crawler of this process, and writes its results. The signal cancels it.
@@ -34,18 +36,23 @@ export async function runJob(definition: JobDefinition, foreground: JobContext &
   let polls = 0
   async function poll() {
     const [run] = await runsOf(db, [id])
-    if (run?.endedAt !== null) return null
+    if (!run || (run.endedAt !== null && run.finishStatus !== 'pending')) return null
     if (polls++ % (1000 / POLL_MS) === 0) foreground.progress?.(await jobs.show(id))
-    return [run]
+    return run.endedAt === null ? { open: [run], unfinished: [] } : { open: [], unfinished: [run] }
   }
   const crawler = await startCrawler({ db, settings, log, command: `job run ${id}` })
+  const work = { ...foreground, crawler, purpose: `job ${id}`, pollMs: POLL_MS, poll }
   try {
-    await workOnRuns({ ...foreground, crawler, purpose: `job ${id}`, pollMs: POLL_MS, poll })
+    await workOnRuns(work)
+    if (signal.aborted) {
+      await jobs.cancel(id)
+      await workOnRuns({ ...work, signal: AbortSignal.timeout(CANCELLED_FINISH_MS) })
+    }
   } finally {
     await crawler.stop()
   }
 
-  const job = signal.aborted ? await jobs.cancel(id) : await jobs.show(id)
+  const job = await jobs.show(id)
   await jobs.save(id, folder)
   await forgetResumeKey(db, id)
   // There may be no service to tidy up.
@@ -63,7 +70,7 @@ function fingerprintOf({ appSource = '', data = new Uint8Array(), ...fields }: J
 }
 
 export interface RunOptions {
-  /** Where the three result files go. */
+  /** Where the result files go. */
   readonly folder: string
   /** Cancels the job. The results so far are written all the same. */
   readonly signal?: AbortSignal

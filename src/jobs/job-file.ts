@@ -1,4 +1,4 @@
-import { createReadStream, statSync } from 'node:fs'
+import { createReadStream, existsSync, statSync } from 'node:fs'
 import { basename, parse } from 'node:path'
 import { buffer } from 'node:stream/consumers'
 import { readSeedList } from '../census/seed-list.ts'
@@ -12,7 +12,7 @@ import { MAX_APP_BYTES, MAX_DATA_BYTES, MAX_SEEDS } from './limits.ts'
 /** An installed app's name has neither a dot nor a slash, so it cannot be taken for a file's. */
 export const APP_NAME = /^[\w-]{1,64}$/
 
-const isFile = (path: string) => statSync(path, { throwIfNoEntry: false })?.isFile()
+export const isFile = (path: string): boolean => existsSync(path) && statSync(path).isFile()
 
 type Warn = (message: string) => void
 
@@ -41,14 +41,20 @@ export async function readJobFile(file: string, warn: Warn = () => {}): Promise<
 /** Outside single quotes, scfg reads `\d` as `d`. The pattern is valid, and would quietly find nothing. */
 function warnOfLostBackslashes(text: string, file: string, warn: Warn): void {
   for (const [index, line] of text.split(/\r\n?|\n/).entries()) {
-    if (!/^\s*(pattern|follow|analyse)\s+[^'\s]/.test(line)) continue
+    if (!/^\s*(pattern|follow|skip|analyse)\s+[^'\s]/.test(line)) continue
     const lost = line.match(/\\./g)?.find((pair) => /[a-z]/i.test(pair))
     if (lost) warn(`${file}:${index + 1}: ${lost} is read as ${lost[1]}: put the pattern in single quotes`)
   }
 }
 
+/** Reads an app with all that it imports. */
 export async function readAppFile(file: string): Promise<{ app: string; appSource: Uint8Array }> {
-  return { app: basename(file), appSource: await readBounded(file, MAX_APP_BYTES) }
+  const { bundleApp } = await import('./bundle.ts')
+  const appSource = await bundleApp(file, await readBounded(file, MAX_APP_BYTES))
+  if (appSource.length > MAX_APP_BYTES) {
+    throw new UsageError(`${file} is over the limit of ${MAX_APP_BYTES / 2 ** 20} MiB with all that it imports`)
+  }
+  return { app: basename(file), appSource }
 }
 
 /** The URLs of a seed list, or of stdin for `-`. */
@@ -63,10 +69,11 @@ export function readSeeds(file: string, warn: Warn): Promise<string[]> {
   })
 }
 
-function readBounded(file: string, maxBytes: number): Promise<Uint8Array> {
+export function readBounded(file: string, maxBytes: number): Promise<Buffer> {
   return reading(file, async () => {
     const bytes = await buffer(createReadStream(file, { end: maxBytes }))
-    if (bytes.length > maxBytes) throw new UsageError(`${file} is over the limit of ${maxBytes / 2 ** 20} MiB`)
+    if (bytes.length > maxBytes)
+      throw new UsageError(`${file} is over the limit of ${Number((maxBytes / 2 ** 20).toPrecision(3))} MiB`)
     return bytes
   })
 }

@@ -1,5 +1,5 @@
 import { createWriteStream } from 'node:fs'
-import { mkdir } from 'node:fs/promises'
+import { mkdir, readFile, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import type { Settings } from '../config/settings.ts'
@@ -15,19 +15,23 @@ import { checkSeeds, type JobDefinition } from './definition.ts'
 import { createJob } from './drafts.ts'
 import { type Found, findJob, type Intent, UnknownJobError } from './lookup.ts'
 import { cancelJob } from './runs/lifecycle.ts'
-import { crawledCsv, resultsJsonl } from './runs/output.ts'
+import { crawledCsv, resultsJsonl, summaryJson } from './runs/output.ts'
 import { addSeeds } from './seeds.ts'
 import {
+  filesOf,
+  isRunning,
   type JobDetails,
   type JobSummary,
   RESULT_FILES,
   type ResultFile,
+  type RunRecord,
   summariseJob,
   summariseRun,
 } from './status.ts'
 import { explainWait } from './waiting.ts'
 
 const MAX_SEEDS_SHOWN = 10
+const STORED_FILES = { 'crawled.csv': crawledCsv, 'results.jsonl': resultsJsonl, 'summary.json': summaryJson }
 
 /**
  * What one user, or the operator, can do with jobs. The commands, the portal and the package's API all come through
@@ -62,11 +66,10 @@ export class Jobs {
 
   async show(reference: string): Promise<JobDetails> {
     const { job, runs, run } = await this.#find(reference, 'read')
-    const seeds = await firstSeeds(this.#db, job.id, MAX_SEEDS_SHOWN)
     return {
       ...summariseJob(job, runs[0], run),
-      firstSeeds: seeds.map(({ capsule, path }) => urlAt(capsule, path).href),
-      waitingFor: run?.endedAt === null ? await explainWait(this.#db, this.#settings, job.spec, run) : [],
+      firstSeeds: await this.#firstSeeds(job, MAX_SEEDS_SHOWN),
+      waitingFor: run && isRunning(run) ? await explainWait(this.#db, this.#settings, job.spec, run) : [],
       runs: runs.map((each) => summariseRun(job, each)),
     }
   }
@@ -93,19 +96,31 @@ export class Jobs {
   async read(reference: string, file: ResultFile): Promise<AsyncIterable<string>> {
     if (!RESULT_FILES.includes(file))
       throw new UsageError(`a run has no file "${file}", only ${RESULT_FILES.join(', ')}`)
-    return this.#content(await this.#findRun(reference), file)
+    const { job, run } = await this.#findRun(reference)
+    if (file === 'summary.json' && run.finishStatus !== 'ok') {
+      throw new UnknownJobError(`job ${job.id} has no summary.json: ${whyNoSummary(run)}`)
+    }
+    return this.#content(job, run, file)
   }
 
-  /** Writes a run's three files into a folder, which is made if need be. */
+  /** Writes a run's files into a folder, which is made if need be. */
   async save(reference: string, folder: string): Promise<void> {
-    const found = await this.#findRun(reference)
+    const { job, run } = await this.#findRun(reference)
     await mkdir(folder, { recursive: true })
-    for (const file of RESULT_FILES) await pipeline(this.#content(found, file), createWriteStream(join(folder, file)))
+    await removeEarlierSummary(folder)
+    for (const file of filesOf(summariseRun(job, run))) {
+      await pipeline(this.#content(job, run, file), createWriteStream(join(folder, file)))
+    }
   }
 
-  async *#content({ job, run }: { job: JobRow; run: RunRow }, file: ResultFile): AsyncGenerator<string> {
-    if (file === 'run.json') yield formatJson(summariseRun(job, run))
-    else yield* (file === 'crawled.csv' ? crawledCsv : resultsJsonl)(this.#db, run)
+  async *#content(job: JobRow, run: RunRow, file: ResultFile): AsyncGenerator<string> {
+    if (file !== 'run.json') return yield* STORED_FILES[file](this.#db, run)
+    const seeds = await this.#firstSeeds(job, run.seedCount ?? job.seedCount)
+    yield formatJson({ ...summariseRun(job, run), definition: { ...job.spec, seeds } } satisfies RunRecord)
+  }
+
+  async #firstSeeds(job: JobRow, count: number): Promise<string[]> {
+    return (await firstSeeds(this.#db, job.id, count)).map(({ capsule, path }) => urlAt(capsule, path).href)
   }
 
   async #findRun(reference: string): Promise<{ job: JobRow; run: RunRow }> {
@@ -117,4 +132,21 @@ export class Jobs {
   #find(reference: string, intent: Intent): Promise<Found> {
     return findJob(this.#db, this.#user?.id ?? null, reference, intent)
   }
+}
+
+function whyNoSummary({ endedAt, finishStatus, finishError, note }: RunRow): string {
+  if (endedAt === null) return 'it is still crawling'
+  if (finishStatus === 'pending') return "its app's finish is not done yet"
+  if (finishStatus === 'cancelled') return "its app's finish was cancelled"
+  return finishStatus === null
+    ? (note ?? 'it has no app that exports finish')
+    : `its app's finish failed: ${finishError}`
+}
+
+/** An earlier run's summary would pass for this one's. A summary.json that no run wrote is the user's own, and stays. */
+async function removeEarlierSummary(folder: string): Promise<void> {
+  const earlier: Partial<RunRecord> | null = await readFile(join(folder, 'run.json'), 'utf8')
+    .then(JSON.parse)
+    .catch(() => null)
+  if (earlier?.finish?.status === 'ok') await rm(join(folder, 'summary.json'), { force: true })
 }

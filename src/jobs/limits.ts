@@ -7,7 +7,7 @@ export const MAX_REFUSALS = 6
 
 export const MAX_SEEDS = 200_000
 export const MAX_PAGES = 10_000_000
-/** For keywords, patterns, media types and purposes, each. */
+/** For each directive that repeats, seeds aside. */
 export const MAX_TERMS = 1000
 export const MAX_TERM_CHARS = 1000
 /** Instructions of a compiled pattern, to which its cost per character is proportional. */
@@ -23,6 +23,11 @@ export const MAX_CONSOLE_CHARS = 65_536
 
 /** Threads that analyse pages, in one process. */
 export const MAX_THREADS = 8
+/** Further threads, for `finish`. */
+export const MAX_FINISH_THREADS = 2
+
+/** A summary speaks for all pages, so it may be larger than the result of one. */
+export const maxSummaryBytes = (maxResult: number): number => Math.max(maxResult, MEBIBYTE)
 
 /** A maze of links gets no more rows than this. */
 export const maxUrlRows = (maxPages: number): number => 100_000 + 10 * maxPages

@@ -9,6 +9,7 @@ import type { GeminiUrl } from '../gemini/url.ts'
 import { MAX_SEEDS } from './limits.ts'
 import { RunCounters } from './runs/counters.ts'
 import { type Discovery, extendFrontier } from './runs/frontier.ts'
+import { skipSeeds } from './runs/lifecycle.ts'
 
 const SEEDS_PER_BATCH = 2000
 
@@ -40,7 +41,9 @@ export async function addSeeds(
       if (job.seedCount + count > maxSeeds) throw tooMany
       if (run) {
         const counters = new RunCounters(run)
+        const firstNew = run.urls
         await extendFrontier(tx, counters, job.spec, discoveries)
+        await skipSeeds(tx, counters, job.spec, firstNew)
         await counters.save(tx)
       }
       return count

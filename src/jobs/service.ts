@@ -5,6 +5,7 @@ import { deleteExpired, type PendingWork, readPendingWork } from '../db/jobs/job
 import type { Database } from '../db/queryable.ts'
 import type { Log } from '../log.ts'
 import { MAX_WAIT_SECONDS } from './limits.ts'
+import { Finisher } from './runs/finisher.ts'
 import { giveUpStalled, startScheduledRun } from './runs/lifecycle.ts'
 import { packRun } from './runs/output.ts'
 import { JobWorkload } from './runs/workload.ts'
@@ -33,7 +34,8 @@ export async function serveJobs(service: JobService): Promise<void> {
   let known = new Map<number, string>()
 
   async function poll() {
-    const { open, unpacked, due } = await readPendingWork(db)
+    const work = await readPendingWork(db)
+    const { open, unpacked, due } = work
     const now = new Map(open.map(({ id, jobId }) => [id, jobId]))
     for (const [id, job] of known) if (!now.has(id)) log.info({ job }, 'a job run ended')
     for (const [id, job] of now) if (!known.has(id)) log.info({ job }, 'working on a job')
@@ -46,7 +48,7 @@ export async function serveJobs(service: JobService): Promise<void> {
       await deleteExpired(db, settings.jobs.keepDays)
       expiredAt = performance.now()
     }
-    return due.length > 0 ? (await readPendingWork(db)).open : open
+    return due.length > 0 ? readPendingWork(db) : work
   }
 
   const failure = 'work on jobs failed, and starts again in a minute'
@@ -55,7 +57,7 @@ export async function serveJobs(service: JobService): Promise<void> {
 
 /** Crawls for submitted jobs until the signal aborts. */
 export function helpWithJobs(service: JobService): Promise<void> {
-  return workOnRuns({ ...service, ...SUBMITTED_JOBS, poll: async () => (await readPendingWork(service.db)).open })
+  return workOnRuns({ ...service, ...SUBMITTED_JOBS, poll: () => readPendingWork(service.db) })
 }
 
 interface WorkOptions extends JobService {
@@ -63,10 +65,10 @@ interface WorkOptions extends JobService {
   readonly purpose: string
   readonly pollMs: number
   /** The runs to work on now, or null to stop. Asked again and again, since other processes start and end runs. */
-  poll(): Promise<PendingWork['open'] | null>
+  poll(): Promise<Pick<PendingWork, 'open' | 'unfinished'> | null>
 }
 
-/** Crawls for open runs until the signal aborts or `poll` says so. It outlasts a lost database. */
+/** Crawls for open runs and finishes ended ones, until the signal aborts or `poll` says so. It outlasts a lost database. */
 export async function workOnRuns({ crawler, db, log, signal, purpose, pollMs, poll }: WorkOptions): Promise<void> {
   const workload = new JobWorkload(db, purpose)
   const end = new AbortController()
@@ -79,10 +81,14 @@ export async function workOnRuns({ crawler, db, log, signal, purpose, pollMs, po
     end.abort()
   }
 
+  const finisher = new Finisher(db, log, crawler.processId, fail)
+
   async function step(): Promise<void> {
-    const open = await poll()
-    if (open === null) return end.abort()
+    const work = await poll()
+    if (work === null) return end.abort()
+    const { open, unfinished } = work
     await workload.follow(open)
+    await finisher.follow(unfinished)
     if (open.length === 0) return
     await giveUpStalled(db, open)
     if (crawling !== null) return crawler.wake()
@@ -98,6 +104,7 @@ export async function workOnRuns({ crawler, db, log, signal, purpose, pollMs, po
   await repeat({ signal: stopping, log, everyMs: pollMs }, step).catch(fail)
   // Ends the analysis first, since a turn would wait for an app that loops.
   await workload.follow([])
+  await finisher.follow([])
   await crawling
   if (faults.length > 0) throw faults[0]
 }

@@ -1,10 +1,10 @@
 import type { JobRow, JobSpec } from '../db/jobs/jobs.ts'
-import type { EndedBecause, RunRow } from '../db/jobs/runs.ts'
+import type { EndedBecause, FinishStatus, RunRow } from '../db/jobs/runs.ts'
 
-export const RESULT_FILES = ['crawled.csv', 'results.jsonl', 'run.json'] as const
+export const RESULT_FILES = ['crawled.csv', 'results.jsonl', 'run.json', 'summary.json'] as const
 export type ResultFile = (typeof RESULT_FILES)[number]
 
-/** The content of run.json. Times are ISO 8601, in UTC. */
+/** Times are ISO 8601, in UTC. */
 export interface RunSummary {
   readonly version: 1
   /** The job's id, a dot, and the run's number. */
@@ -31,6 +31,19 @@ export interface RunSummary {
   }
   readonly appCpuSeconds: number
   readonly storedBytes: number
+  /** How the app's `finish` went. Null if it has none, and until the crawl has ended. */
+  readonly finish: { readonly status: FinishStatus; readonly error: string | null } | null
+  /** Of the app as it was run, with its imports: `sha256:` and hex digits. */
+  readonly appHash: string | null
+  readonly dataHash: string | null
+  /** The version that started the run. */
+  readonly lupaVersion: string
+}
+
+/** The content of run.json. */
+export interface RunRecord extends RunSummary {
+  /** With the app and its data, all that it takes to run it again. */
+  readonly definition: JobSpec & { readonly seeds: readonly string[] }
 }
 
 export interface JobSummary {
@@ -72,12 +85,23 @@ export function summariseJob(job: JobRow, latest: RunRow | undefined, shown = la
 
 function stateOf(job: JobRow, latest: RunRow | undefined): JobSummary['state'] {
   if (job.runCount === 0) return 'draft'
-  if (latest?.endedAt === null) return 'running'
+  if (latest && isRunning(latest)) return 'running'
   if (job.nextRunAt !== null) return 'scheduled'
-  return job.spec.schedule !== null || latest?.endedBecause === 'cancelled' ? 'cancelled' : 'done'
+  const cancelled = latest?.endedBecause === 'cancelled' || latest?.finishStatus === 'cancelled'
+  return job.spec.schedule !== null || cancelled ? 'cancelled' : 'done'
 }
 
-export function summariseRun(job: Pick<JobRow, 'spec'>, run: RunRow): RunSummary {
+/** Whoever waits for a run's end will find its summary there. Only a cancellation takes effect at once. */
+export function isRunning({ endedBecause, finishStatus }: RunRow): boolean {
+  return endedBecause === null || (finishStatus === 'pending' && endedBecause !== 'cancelled')
+}
+
+/** The files that a run has. */
+export function filesOf({ finish }: RunSummary): ResultFile[] {
+  return RESULT_FILES.filter((file) => file !== 'summary.json' || finish?.status === 'ok')
+}
+
+export function summariseRun(job: JobRow, run: RunRow): RunSummary {
   const { urls, fetched, pending, results, linksDropped } = run
   return {
     version: 1,
@@ -85,8 +109,8 @@ export function summariseRun(job: Pick<JobRow, 'spec'>, run: RunRow): RunSummary
     job: run.jobId,
     name: job.spec.name,
     startedAt: run.startedAt.toISOString(),
-    endedAt: run.endedAt?.toISOString() ?? null,
-    endedBecause: run.endedBecause,
+    endedAt: isRunning(run) ? null : (run.endedAt?.toISOString() ?? null),
+    endedBecause: isRunning(run) ? null : run.endedBecause,
     note: run.note,
     counts: {
       urls,
@@ -99,6 +123,10 @@ export function summariseRun(job: Pick<JobRow, 'spec'>, run: RunRow): RunSummary
     },
     appCpuSeconds: Math.round(run.appMs) / 1000,
     storedBytes: run.chunkBytes + run.rowBytes,
+    finish: run.finishStatus && { status: run.finishStatus, error: run.finishError },
+    appHash: job.appHash,
+    dataHash: job.dataHash,
+    lupaVersion: run.lupaVersion,
   }
 }
 

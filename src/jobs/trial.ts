@@ -4,11 +4,13 @@ import type { Task, Workload } from '../crawl/workload.ts'
 import { givenCapsules } from '../db/crawl/leases.ts'
 import { pauseOf } from '../db/jobs/queues.ts'
 import type { AnalysisStatus } from '../db/jobs/urls.ts'
+import type { Queryable } from '../db/queryable.ts'
 import { OperatorError } from '../errors.ts'
 import type { GeminiUrl } from '../gemini/url.ts'
 import { MAX_ROUND_WAIT_SECONDS } from '../limits.ts'
-import { EMPTY_REPORT, type Program } from './analysis/protocol.ts'
-import { AnalysisThread, checkApp } from './analysis/thread.ts'
+import { Scope } from './analysis/matching.ts'
+import { EMPTY_REPORT, type Page, type Program } from './analysis/protocol.ts'
+import { AnalysisThread, checkApp, finishApp } from './analysis/thread.ts'
 import type { JsonValue } from './app-types.ts'
 import type { JobDefinition } from './definition.ts'
 import { programOf } from './drafts.ts'
@@ -25,21 +27,59 @@ export interface Trial {
   readonly links: readonly string[]
   /** The page's line of results.jsonl. */
   readonly output: JsonValue
+  /** What the app's `finish` makes of this page alone, if it has one. */
+  readonly finish: {
+    readonly status: AnalysisStatus
+    readonly error: string | null
+    readonly summary: JsonValue
+  } | null
   readonly console: string
 }
 
+/** What came of asking for the page. */
+interface Fetched extends Pick<Trial, 'crawlStatus' | 'redirectTo'> {
+  readonly page: Page | null
+}
+
+const unanswered = (crawlStatus: string): Fetched => ({ crawlStatus, redirectTo: null, page: null })
+
 /** Shows what a job would make of one page, and keeps nothing of it. */
 export async function tryPage(definition: JobDefinition, url: GeminiUrl, context: JobContext): Promise<Trial> {
-  const program = await programOf(context.db, null, definition)
-  await checkApp({ ...program, compileOnly: true })
-  const outcome = await fetchPolitely(program, url, context)
-  const page = typeof outcome === 'string' ? null : pageOf(url, outcome)
+  return tryOn(await programOf(context.db, null, definition), url, context.signal, async (program) => {
+    const outcome = await fetchPolitely(program, url, context)
+    if (typeof outcome === 'string') return unanswered(outcome)
+    return { ...visitOf(url, outcome, EMPTY_REPORT), page: pageOf(url, outcome) }
+  })
+}
+
+/** The same for gemtext that is at hand. The database is asked only for an installed app. */
+export async function tryText(
+  definition: JobDefinition,
+  { url, body }: { url: GeminiUrl; body: Buffer },
+  { db, signal }: { db: Queryable; signal: AbortSignal },
+): Promise<Trial> {
+  const header = { status: 20, meta: 'text/gemini', mediaType: 'text/gemini', charset: null, languages: [] }
+  const fetched = { crawlStatus: '20', redirectTo: null, page: { url, answer: { header, body, truncated: false } } }
+  return tryOn(await programOf(db, null, definition), url, signal, async () => fetched)
+}
+
+async function tryOn(
+  program: Program,
+  url: GeminiUrl,
+  signal: AbortSignal,
+  fetch: (program: Program) => Promise<Fetched>,
+): Promise<Trial> {
+  const hooks = await checkApp({ ...program, compileOnly: true })
+  const skipped = new Scope(program.spec).skips(url.href)
+  const { crawlStatus, redirectTo, page } = skipped ? unanswered('skip') : await fetch({ ...program, hooks })
 
   const thread = new AnalysisThread()
   const report = page ? await thread.analyse(program, page) : EMPTY_REPORT
   thread.stop()
-  const { crawlStatus, redirectTo } =
-    typeof outcome === 'string' ? { crawlStatus: outcome, redirectTo: null } : visitOf(url, outcome, report)
+  const readResults = async (chunk: number) => (chunk === 0 ? (report.line ?? '') : '')
+  const finishes = page !== null && report.error === null && hooks.includes('finish')
+  const end = finishes ? await finishApp(program, readResults, signal) : null
+  signal.throwIfAborted()
   return {
     url: url.href,
     crawlStatus,
@@ -48,7 +88,8 @@ export async function tryPage(definition: JobDefinition, url: GeminiUrl, context
     error: report.error,
     links: report.links.map(({ href }) => href),
     output: JSON.parse(report.line ?? 'null'),
-    console: report.console,
+    finish: end && { status: end.status, error: end.error, summary: JSON.parse(end.line ?? 'null') },
+    console: report.console + (end?.console ?? ''),
   }
 }
 

@@ -14,10 +14,11 @@ export const NO_CRAWLER = 'No crawler is running. The job goes on when "lupa ser
 const MAX_CAPSULES_NAMED = 5
 const SLOW_APP_MS = 250
 
-/** What holds an open run up, the gravest first. */
+/** What holds a run up, the gravest first. */
 export async function explainWait(db: Queryable, settings: Settings, spec: JobSpec, run: RunRow): Promise<string[]> {
   const crawlers = await crawlersOf(db, run.jobId)
   if (crawlers.length === 0) return [NO_CRAWLER]
+  if (run.endedAt !== null) return ["The crawl has ended, and the app's finish is making the summary."]
   if (crawlers.every(({ offline }) => offline)) return ["The crawler's own network or resolver is down."]
 
   const appMs = run.appMs / Math.max(run.fetched, 1)

@@ -93,17 +93,17 @@ describe('an app', () => {
 
   test('has TextDecoder, TextEncoder, URL and console', async () => {
     const app = `export function processDocument() {
-      console.log('%s wolves', 2, { a: [1] }, new Error('no'))
+      console.log('%s wolves', 2, { a: new Set([1]) }, new Error('no'))
       const url = new URL('../b?q=a%20b#c', 'gemini://den.test/x/y/')
       url.hash = ''
       return [
-        new TextDecoder('latin1').decode(new Uint8Array([0, 233, 65]).subarray(1)),
+        new TextDecoder('latin1').decode(new Uint8Array([0, 233, 0x80]).subarray(1)),
         new TextDecoder().decode(new TextEncoder().encode('\\0🐺')),
         url, url.searchParams.get('q'), URL.canParse('no'),
       ]
     }`
     const report = await analyse(program(app), page(''))
-    expect(report.result).toEqual(['éA', '\0🐺', 'gemini://den.test/x/b?q=a%20b', 'a b', false])
+    expect(report.result).toEqual(['é€', '\0🐺', 'gemini://den.test/x/b?q=a%20b', 'a b', false])
     expect(report.console).toBe('2 wolves { a: [ 1 ] } Error: no\n')
   })
 
@@ -114,6 +114,51 @@ describe('an app', () => {
     expect(await analyse(returning('undefined'), page(''))).toMatchObject({ status: 'ok', line: null })
     const both = await analyse(returning('7', { keywords: ['a'] }), page('a'))
     expect(both.output).toEqual({ url, result: 7, matches: { keywords: { a: 1 }, patterns: {} } })
+  })
+
+  test.each([
+    ["new Map([['a', new Set([1, 2])], ['__proto__', 1], [7, new Map()]])", '{"7":{},"a":[1,2],"__proto__":1}'],
+    [
+      "{ bytes: new Uint8Array([1, 2]), big: 5n, keys: new Map([['k', 1]]).keys() }",
+      '{"bytes":[1,2],"big":5,"keys":["k"]}',
+    ],
+    ['((twice) => [twice, { twice }])({ a: [] })', '[{"a":[]},{"twice":{"a":[]}}]'],
+    [
+      "[new Date(0), { gone: undefined }, undefined, new (class { a = 1; b() {} })(), /(a)/.exec('a'), new String('s')]",
+      '["1970-01-01T00:00:00.000Z",{},null,{"a":1},["a","a"],"s"]',
+    ],
+  ])('may give %s', async (expression, json) => {
+    expect((await analyse(returning(expression), page(''))).line).toBe(
+      `{"url":"gemini://den.test/","result":${json}}\n`,
+    )
+  })
+
+  test('is told where its result has something that JSON cannot hold', async () => {
+    const job = returning('eval(document.text)')
+    for (const [expression, fault] of [
+      ['({ ok: { a: 1 }, list: [1, { mean: NaN }] })', 'result.list[1].mean is NaN'],
+      ["new Map([['a b', 1 / 0]])", 'result["a b"] is Infinity'],
+      ['new Float32Array([NaN])', 'result[0] is NaN'],
+      ['2n ** 53n', 'result is a BigInt of over 53 bits'],
+      ['() => {}', 'result is a function'],
+      ['[Symbol()]', 'result[0] is a symbol'],
+      ['[Promise.resolve(1)]', 'result[0] is a Promise'],
+      ['[/a/]', 'result[0] is a RegExp'],
+      ["[Object.assign(new Error('no'), { code: 1 })]", 'result[0] is an Error'],
+      ["[new Date('never')]", 'result[0] is an invalid Date'],
+      ['new Map([[{}, 1]])', 'result is a Map with a key of type object'],
+      ["new Map([[1, 1], ['1', 2]])", 'result is a Map with two keys that read "1"'],
+      ["const map = new Map(); map.set('in', new Set([map]))", 'result.in[0] is a circular reference'],
+    ]) {
+      const error = `TypeError: ${fault}, which JSON cannot hold`
+      expect(await analyse(job, page(expression))).toMatchObject({ status: 'app-error', error })
+    }
+  })
+
+  test('follows no link or redirect that `skip` matches', async () => {
+    const job = program("export const parseLinks = (_, links) => [...links, '/b.zip']", { skips: ['/git/', 'zip$'] })
+    expect((await analyse(job, page('=> /git/log\n=> /a'))).links).toEqual(['gemini://den.test/a'])
+    expect((await analyse(job, page('', '31 /git/'))).links).toEqual([])
   })
 
   test('chooses links, which are resolved and must still pass `follow`', async () => {

@@ -141,6 +141,29 @@ test.each([
   })
 })
 
+test('an app that cannot start is refused, in a text and in a draft', async () => {
+  await installApp(
+    db,
+    'needy',
+    join(site.folder, write(site, 'needy.ts', 'export const initialize = () => JSON.parse("")')),
+  )
+  const refusal = { status: 59, meta: expect.stringMatching(/needy cannot start: SyntaxError.*needy.ts:1/) }
+  expect(await bob.go('/jobs/submit', 'seed den.test\napp needy')).toMatchObject(refusal)
+  const { path } = await bob.go('/jobs/new', 'needy')
+  await bob.go(`${path}add-urls`, 'den.test')
+  await bob.go(`${path}set/app`, 'needy')
+  expect(await bob.go(`${path}start`, 'yes')).toMatchObject(refusal)
+})
+
+test('the service makes the summary, and the page offers it', async () => {
+  const app = 'export const processDocument = () => 1; export const finish = (results) => [...results].length'
+  await installApp(db, 'pages', join(site.folder, write(site, 'pages.mjs', app)))
+  const { path } = await ada.go('/jobs/submit', 'seed den.test\nskip xx\napp pages')
+  await until(async () => (await ada.json(path)).state === 'done')
+  const [, link] = /^=> (\S+) summary.json$/m.exec((await ada.get(path)).body)
+  expect(await ada.get(link)).toMatchObject({ meta: 'application/json', body: '2\n' })
+})
+
 test('quotas bound jobs, pages and stored bytes', async () => {
   const few = await person('few', { maxJobs: 2, maxPages: 3 })
   const tries = await Promise.all([1, 2, 3, 4].map(() => few.go('/jobs/submit', 'seed den.test')))

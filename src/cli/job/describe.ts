@@ -12,6 +12,10 @@ const tally = (counts: Readonly<Record<string, number>>) =>
 const section = (title: string, lines: readonly string[]) =>
   lines.length > 0 ? ['', title, ...lines.map((line) => `  ${line}`)] : []
 
+const withCause = (status: string, error: string | null) => (error ? `${status}: ${error}` : status)
+
+const jsonLines = (value: unknown) => JSON.stringify(value, null, 2).split('\n')
+
 export function jobTable(jobs: readonly JobSummary[]): string[] {
   return table([
     ['ID', 'STATE', 'PAGES', 'PENDING', 'RESULTS', 'CREATED', 'USER', 'NAME'],
@@ -30,6 +34,7 @@ export function describeRun({
   note,
   counts,
   appCpuSeconds,
+  finish,
 }: RunSummary): string[] {
   const seconds = Math.round(((endedAt ? Date.parse(endedAt) : Date.now()) - Date.parse(startedAt)) / 1000)
   const outcome = endedBecause ? `ended after ${seconds} s: ${endedBecause}` : `running for ${seconds} s`
@@ -41,6 +46,7 @@ export function describeRun({
     ['Analysis', tally(counts.analysisStatus)],
     ...(appCpuSeconds > 0 ? [['App time', `${appCpuSeconds} s`]] : []),
     ['Results', counts.results],
+    ...(finish ? [['Finish', withCause(finish.status, finish.error)]] : []),
   ])
 }
 
@@ -69,10 +75,12 @@ export function describeTrial(trial: Trial): string[] {
     ...table([
       ['URL', trial.url],
       ['Crawl', `${trial.crawlStatus}${trial.redirectTo ? `, to ${trial.redirectTo}` : ''}`],
-      ['Analysis', `${trial.analysisStatus}${trial.error ? `: ${trial.error}` : ''}`],
+      ['Analysis', withCause(trial.analysisStatus, trial.error)],
+      ...(trial.finish ? [['Finish', withCause(trial.finish.status, trial.finish.error)]] : []),
     ]),
     ...section('Links', trial.links),
-    ...section('Result', trial.output === null ? ['none'] : JSON.stringify(trial.output, null, 2).split('\n')),
+    ...section('Result', trial.output === null ? ['none'] : jsonLines(trial.output)),
+    ...section('Summary', trial.finish?.status === 'ok' ? jsonLines(trial.finish.summary) : []),
     ...section('Console', trial.console.split('\n').slice(0, -1)),
   ]
 }

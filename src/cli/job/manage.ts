@@ -39,7 +39,7 @@ export function registerManaging(job: Command): void {
     .option('--file <file>', 'a list with one a line, or - for stdin')
     .action(action(addUrls))
   onJob('results', "print or save a job's results", 'That works while it runs, too.', 'wolves', 'wolves --out wolves')
-    .option('--out <folder>', 'write all three files there')
+    .option('--out <folder>', 'write all its files there')
     .addOption(
       new Option('--file <name>', 'the file to print').choices(RESULT_FILES).default('results.jsonl').conflicts('out'),
     )

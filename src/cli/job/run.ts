@@ -1,19 +1,25 @@
+import { basename } from 'node:path'
 import type { Command } from 'commander'
+import type { Queryable } from '../../db/queryable.ts'
 import { UsageError } from '../../errors.ts'
-import type { JobDetails } from '../../jobs/status.ts'
+import { filesOf, type JobDetails } from '../../jobs/status.ts'
+import type { Trial } from '../../jobs/trial.ts'
 import type { Log } from '../../log.ts'
 import { action, type Context, urlArgument } from '../action.ts'
 import { printJson, printLines } from '../print.ts'
 import { describeRun, describeTrial } from './describe.ts'
 
-const APP_FILE = /\.m?js$/i
+const APP_FILE = /\.m?[jt]s$/i
+/** What can only be meant as a file, even if there is none. */
+const LOCAL_PAGE = /^\.{0,2}\/(?!\/)|^[^/]+\.(gmi|gemini)$/i
 
 export function registerRunning(job: Command): void {
   job
     .command('run')
     .summary('run a job to its end, and write its results')
     .description(
-      'Run a job once, with or without a running service, and write crawled.csv, results.jsonl and run.json. ' +
+      'Run a job once, with or without a running service, and write crawled.csv, results.jsonl, run.json and, ' +
+        'if its app has finish, summary.json. ' +
         'Ctrl-C cancels it and writes what there is. After a crash, the same command goes on where the job was.',
     )
     .argument('<file>', 'the job file')
@@ -24,13 +30,16 @@ export function registerRunning(job: Command): void {
   job
     .command('try')
     .summary('show what a job or an app makes of one page')
-    .description("Fetch one page as a job would, and show its links, its result and the app's console output.")
-    .argument('<file>', 'a job file, or an app (.js or .mjs)')
-    .argument('<url>', 'the page')
+    .description(
+      "Fetch one page as a job would, or read a gemtext file. Show its links, its result and the app's console output.",
+    )
+    .argument('<file>', 'a job file, or an app (.js, .mjs, .ts or .mts)')
+    .argument('<page>', 'a URL, or a gemtext file')
+    .option('--url <url>', "the URL that the file stands for (default: gemini://localhost/ and the file's name)")
     .option('--json', 'print JSON')
     .addHelpText(
       'after',
-      '\nExamples:\n  lupa job try wolves.scfg den.example\n  lupa job try feeds.mjs den.example/atom.xml',
+      '\nExamples:\n  lupa job try wolves.scfg den.example\n  lupa job try feeds.mjs den.example/atom.xml\n  lupa job try app.ts index.gmi',
     )
     .action(action(tryOne))
 }
@@ -47,21 +56,37 @@ async function run(context: Context, file: string, { out }: { out: string }): Pr
   const job = await runJob(definition, { db, settings, log, signal: context.signal, folder: out, progress }).finally(
     () => interactive && eraseProgress(),
   )
-  printLines([...(job.run ? describeRun(job.run) : []), `Wrote crawled.csv, results.jsonl and run.json to ${out}`])
-  return job.state === 'done' ? 0 : 1
+  if (job.run) {
+    const files = new Intl.ListFormat('en-GB').format(filesOf(job.run))
+    printLines([...describeRun(job.run), `Wrote ${files} to ${out}`])
+  }
+  return job.state === 'done' && !job.run?.finish?.error ? 0 : 1
 }
 
-async function tryOne(context: Context, file: string, typed: string, { json }: { json?: boolean }): Promise<number> {
-  const url = urlArgument(typed)
-  const { readAppFile, readJobFile } = await import('../../jobs/job-file.ts')
-  const { tryPage } = await import('../../jobs/trial.ts')
+async function tryOne(
+  context: Context,
+  file: string,
+  page: string,
+  options: { json?: boolean; url?: string },
+): Promise<number> {
+  const { isFile, readAppFile, readBounded, readJobFile } = await import('../../jobs/job-file.ts')
+  const { tryPage, tryText } = await import('../../jobs/trial.ts')
   const { settings, log } = context
+  const isLocal = options.url !== undefined || LOCAL_PAGE.test(page) || isFile(page)
+  const url = urlArgument(isLocal ? (options.url ?? `gemini://localhost/${encodeURIComponent(basename(page))}`) : page)
   const definition = await (APP_FILE.test(file) ? readAppFile(file) : readJobFile(file, (message) => log.warn(message)))
 
-  const trial = await tryPage(definition, url, { db: await context.database(), settings, log, signal: context.signal })
-  if (json) printJson(trial)
+  let trial: Trial
+  if (isLocal) {
+    const body = await readBounded(page, settings.crawl.maxSize)
+    const db: Queryable = { query: async (sql, values) => (await context.database()).query(sql, values) }
+    trial = await tryText(definition, { url, body }, { db, signal: context.signal })
+  } else {
+    trial = await tryPage(definition, url, { db: await context.database(), settings, log, signal: context.signal })
+  }
+  if (options.json) printJson(trial)
   else printLines(describeTrial(trial))
-  return /^[23]/.test(trial.crawlStatus) && trial.error === null ? 0 : 1
+  return /^[23]/.test(trial.crawlStatus) && trial.error === null && !trial.finish?.error ? 0 : 1
 }
 
 const LOG_EVERY_MS = 30_000

@@ -7,7 +7,7 @@ import { MAX_LINKS_PER_PAGE } from '../../limits.ts'
 /** The distinct Gemini URLs that a successful text/gemini answer links to. */
 export function pageLinks(
   url: GeminiUrl,
-  { header, body, truncated }: Answer,
+  { header, body, truncated }: Pick<Answer, 'header' | 'body' | 'truncated'>,
 ): { links: GeminiUrl[]; capped: boolean } {
   if (header.mediaType !== 'text/gemini' || !body) return { links: [], capped: false }
   const links = new Map<string, GeminiUrl>()

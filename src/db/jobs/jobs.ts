@@ -5,6 +5,7 @@ export interface JobSpec {
   readonly name: string
   readonly allCapsules: boolean
   readonly follow: string | null
+  readonly skips: readonly string[]
   readonly depth: number | null
   readonly maxPages: number
   readonly followQueries: boolean
@@ -20,6 +21,8 @@ export interface JobSpec {
   readonly schedule: string | null
 }
 
+export type Hook = 'initialize' | 'parseLinks' | 'processDocument' | 'finish'
+
 interface JobFiles {
   readonly app: Uint8Array | null
   readonly data: Uint8Array | null
@@ -30,6 +33,8 @@ export interface JobRow {
   readonly ownerId: number | null
   readonly owner: string | null
   readonly spec: JobSpec
+  readonly appHash: string | null
+  readonly dataHash: string | null
   readonly seedCount: number
   readonly runCount: number
   readonly nextRunAt: Date | null
@@ -42,9 +47,11 @@ export interface JobRow {
 
 const JOBS = `
   SELECT id, owner_id AS "ownerId", (SELECT name FROM job_users WHERE id = owner_id) AS owner, spec,
-    seed_count AS "seedCount", run_count AS "runCount", next_run_at AS "nextRunAt",
-    coalesce(next_run_at <= now(), false) AS due, created_at AS "createdAt",
-    next_run_at IS NOT NULL OR EXISTS (SELECT FROM job_runs WHERE job_id = jobs.id AND ended_at IS NULL) AS live
+    app_hash AS "appHash", data_hash AS "dataHash", seed_count AS "seedCount", run_count AS "runCount",
+    next_run_at AS "nextRunAt", coalesce(next_run_at <= now(), false) AS due, created_at AS "createdAt",
+    next_run_at IS NOT NULL OR EXISTS (
+      SELECT FROM job_runs WHERE job_id = jobs.id AND (ended_at IS NULL OR finish_status = 'pending')
+    ) AS live
   FROM jobs`
 
 /** A user sees their own jobs. The operator, who has no id, sees all. */
@@ -86,8 +93,22 @@ export async function updateDraft(db: Queryable, id: string, spec: JobSpec, app:
   await db.query('UPDATE jobs SET spec = $2, app = $3 WHERE id = $1 AND run_count = 0', [id, JSON.stringify(spec), app])
 }
 
-export function readProgram(db: Queryable, id: string): Promise<(JobFiles & { spec: JobSpec }) | undefined> {
-  return queryFirst(db, 'SELECT spec, app, data FROM jobs WHERE id = $1', [id])
+/** False if the job has another app by now. */
+export async function noteHooks(
+  tx: Queryable,
+  id: string,
+  app: Uint8Array | null,
+  hooks: readonly Hook[],
+): Promise<boolean> {
+  const sql = 'UPDATE jobs SET hooks = $3 WHERE id = $1 AND app IS NOT DISTINCT FROM $2 RETURNING id'
+  return (await tx.query(sql, [id, app, JSON.stringify(hooks)])).length > 0
+}
+
+export function readProgram(
+  db: Queryable,
+  id: string,
+): Promise<(JobFiles & { spec: JobSpec; hooks: Hook[] | null }) | undefined> {
+  return queryFirst(db, 'SELECT spec, app, data, hooks FROM jobs WHERE id = $1', [id])
 }
 
 export async function scheduleJob(db: Queryable, id: string, at: Date | null): Promise<void> {
@@ -98,7 +119,7 @@ export async function scheduleJob(db: Queryable, id: string, at: Date | null): P
 export async function findResumable(db: Queryable, resumeKey: string): Promise<string | undefined> {
   const [job] = await db.query<{ id: string }>(
     `SELECT job_id AS id FROM job_runs JOIN jobs ON jobs.id = job_id
-     WHERE resume_key = $1 AND ended_because IS DISTINCT FROM 'cancelled'`,
+     WHERE resume_key = $1 AND ended_because IS DISTINCT FROM 'cancelled' AND finish_status IS DISTINCT FROM 'cancelled'`,
     [resumeKey],
   )
   return job?.id
@@ -115,10 +136,11 @@ export async function deleteJob(db: Queryable, id: string): Promise<void> {
 /** Deletes the runs that ended over `days` ago, and the jobs that have nothing left to show or to do. */
 export async function deleteExpired(db: Queryable, days: number): Promise<void> {
   const limit = "now() - $1::float8 * interval '1 day'"
-  // A foreground run has its key until its files are written, and gets a day for that.
+  // A run gets a day for its `finish`, and in the foreground for writing its files, until which it has its key.
   await db.query(
     `DELETE FROM job_runs WHERE ended_at < ${limit}
-       AND (ended_at < now() - interval '1 day' OR job_id NOT IN (SELECT id FROM jobs WHERE resume_key IS NOT NULL))`,
+       AND (ended_at < now() - interval '1 day'
+         OR finish_status IS DISTINCT FROM 'pending' AND job_id NOT IN (SELECT id FROM jobs WHERE resume_key IS NOT NULL))`,
     [days],
   )
   // A job is a draft while its seeds are read, so a draft always gets a day.
@@ -130,9 +152,16 @@ export async function deleteExpired(db: Queryable, days: number): Promise<void> 
   )
 }
 
+export interface RunKey {
+  readonly id: number
+  readonly jobId: string
+}
+
 export interface PendingWork {
-  readonly open: readonly { readonly id: number; readonly jobId: string }[]
-  /** Runs that have ended, and whose URLs are not packed yet. */
+  readonly open: readonly RunKey[]
+  /** Runs that have ended, and wait for their app's `finish`. */
+  readonly unfinished: readonly RunKey[]
+  /** Runs that are past both, and whose URLs are not packed yet. */
   readonly unpacked: readonly number[]
   /** Jobs whose next run is due. */
   readonly due: readonly string[]
@@ -143,9 +172,10 @@ export function readPendingWork(db: Queryable): Promise<PendingWork> {
   return queryOne(
     db,
     `SELECT
-       coalesce(json_agg(json_build_object('id', id, 'jobId', job_id)) FILTER (WHERE ended_at IS NULL), '[]') AS open,
-       coalesce(json_agg(id) FILTER (WHERE ended_at IS NOT NULL), '[]') AS unpacked,
+       coalesce(json_agg(key) FILTER (WHERE ended_at IS NULL), '[]') AS open,
+       coalesce(json_agg(key ORDER BY ended_at) FILTER (WHERE finish_status = 'pending'), '[]') AS unfinished,
+       coalesce(json_agg(id) FILTER (WHERE ended_at IS NOT NULL AND finish_status IS DISTINCT FROM 'pending'), '[]') AS unpacked,
        (SELECT coalesce(json_agg(id), '[]') FROM jobs WHERE next_run_at <= now()) AS due
-     FROM job_runs WHERE NOT packed`,
+     FROM job_runs, json_build_object('id', id, 'jobId', job_id) AS key WHERE NOT packed`,
   )
 }

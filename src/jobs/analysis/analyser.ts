@@ -1,4 +1,3 @@
-import type { RE2JS } from 're2js'
 import { pageLinks } from '../../crawl/scope/links.ts'
 import type { JobSpec } from '../../db/jobs/jobs.ts'
 import { decodeText } from '../../gemini/charset.ts'
@@ -6,7 +5,7 @@ import { type GeminiUrl, redirectTarget, resolveLink } from '../../gemini/url.ts
 import { MAX_LINKS_PER_PAGE } from '../../limits.ts'
 import type { Document, JsonValue } from '../app-types.ts'
 import type { Fault, Sandbox } from '../sandbox/sandbox.ts'
-import { compilePattern, Matcher, type Matches } from './matching.ts'
+import { Matcher, type Matches, Scope } from './matching.ts'
 import { EMPTY_REPORT, isTextual, type Page, type Report } from './protocol.ts'
 
 export interface Analysis extends Partial<Report> {
@@ -17,15 +16,13 @@ export interface Analysis extends Partial<Report> {
 export class Analyser {
   readonly #spec: JobSpec
   readonly #app: Sandbox | null
-  readonly #follow: RE2JS | null
-  readonly #analyse: RE2JS | null
+  readonly #scope: Scope
   readonly #matcher: Matcher
 
   constructor(spec: JobSpec, app: Sandbox | null) {
     this.#spec = spec
     this.#app = app
-    this.#follow = spec.follow === null ? null : compilePattern(spec.follow)
-    this.#analyse = spec.analyse === null ? null : compilePattern(spec.analyse)
+    this.#scope = new Scope(spec)
     this.#matcher = new Matcher(spec.keywords, spec.patterns)
   }
 
@@ -38,7 +35,7 @@ export class Analyser {
     }
 
     const document = documentOf(page)
-    const wanted = this.#wants(document)
+    const wanted = this.#scope.analyses(document.url, document.mediaType)
     const defaultLinks = pageLinks(url, answer).links
     let links = this.#inScope(defaultLinks)
     soFar({ ...EMPTY_REPORT, links })
@@ -46,14 +43,14 @@ export class Analyser {
     const app = this.#app
     let appMs = 0
     let result: JsonValue | Uint8Array | undefined
-    if (app && (app.has('parseLinks') || wanted)) {
+    if (app && (app.hooks.includes('parseLinks') || wanted)) {
       const start = performance.now()
       const deadline = start + this.#spec.appTimeout * 1000
       const failed = (fault: Fault): Analysis => ({ links, fault, appMs: performance.now() - start })
 
       const opened = app.open(document, deadline)
       if (opened.kind === 'fault') return failed(opened)
-      if (app.has('parseLinks')) {
+      if (app.hooks.includes('parseLinks')) {
         const chosen = app.parseLinks(
           defaultLinks.map(({ href }) => href),
           deadline,
@@ -73,14 +70,7 @@ export class Analyser {
   }
 
   #inScope(links: readonly GeminiUrl[]): GeminiUrl[] {
-    return links.filter(({ href }) => this.#follow?.test(href) ?? true)
-  }
-
-  #wants({ url, mediaType }: Document): boolean {
-    const { mediaTypes } = this.#spec
-    const family = mediaType.replace(/\/.*/, '/*')
-    const typeFits = mediaTypes.length === 0 || mediaTypes.includes(mediaType) || mediaTypes.includes(family)
-    return typeFits && (this.#analyse?.test(url) ?? true)
+    return links.filter(({ href }) => this.#scope.follows(href))
   }
 
   #conclude({ url, text }: Document, result: JsonValue | Uint8Array | undefined): Analysis {
@@ -91,7 +81,7 @@ export class Analyser {
     if (matches === null && result === undefined) return { status: 'ok' }
     if (sizeOf(result) + sizeOf(matches ?? undefined) > maxResult) return tooLarge
 
-    const fields = this.#app?.has('processDocument')
+    const fields = this.#app?.hooks.includes('processDocument')
       ? { ...appFields(result), matches: matches ?? undefined }
       : { result: matches }
     return { status: 'ok', line: `${JSON.stringify({ url, ...fields })}\n` }

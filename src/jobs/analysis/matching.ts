@@ -1,8 +1,9 @@
 import { RE2JS, RE2JSException } from 're2js'
+import type { JobSpec } from '../../db/jobs/jobs.ts'
 import { MAX_PATTERN_INSTRUCTIONS } from '../limits.ts'
 
 /** RE2 never backtracks: one search takes time linear in the text, whatever the pattern. */
-export const compilePattern = (source: string): RE2JS => RE2JS.compile(source)
+const compilePattern = (source: string): RE2JS => RE2JS.compile(source)
 
 /** Why a pattern cannot be used, or null if it can. */
 export function patternFault(source: string): string | null {
@@ -16,6 +17,35 @@ export function patternFault(source: string): string | null {
       return 'is not supported: patterns have RE2 syntax, with no lookahead, lookbehind or backreference'
     }
     return `is not a regular expression (${error.message.replace('error parsing regexp: ', '')})`
+  }
+}
+
+/** Which URLs a job crawls, and which pages it analyses. */
+export class Scope {
+  readonly #follow: RE2JS | null
+  readonly #skips: RE2JS[]
+  readonly #analyse: RE2JS | null
+  readonly #mediaTypes: readonly string[]
+
+  constructor({ follow, skips, analyse, mediaTypes }: JobSpec) {
+    this.#follow = follow === null ? null : compilePattern(follow)
+    this.#skips = skips.map(compilePattern)
+    this.#analyse = analyse === null ? null : compilePattern(analyse)
+    this.#mediaTypes = mediaTypes
+  }
+
+  skips(url: string): boolean {
+    return this.#skips.some((pattern) => pattern.test(url))
+  }
+
+  follows(url: string): boolean {
+    return (this.#follow?.test(url) ?? true) && !this.skips(url)
+  }
+
+  analyses(url: string, mediaType: string): boolean {
+    const types = this.#mediaTypes
+    const typeFits = types.length === 0 || types.includes(mediaType) || types.includes(mediaType.replace(/\/.*/, '/*'))
+    return typeFits && (this.#analyse?.test(url) ?? true)
   }
 }
 

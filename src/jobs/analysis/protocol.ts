@@ -1,5 +1,5 @@
 // What the main thread and an analysis thread tell each other.
-import type { JobSpec } from '../../db/jobs/jobs.ts'
+import type { Hook, JobSpec } from '../../db/jobs/jobs.ts'
 import type { AnalysisStatus } from '../../db/jobs/urls.ts'
 import type { Answer } from '../../gemini/client/fetch.ts'
 import type { GeminiUrl } from '../../gemini/url.ts'
@@ -10,6 +10,8 @@ export interface Program {
   /** The source of the app. */
   readonly app: Uint8Array | null
   readonly data: Uint8Array | null
+  /** Those of the app, where they are known without starting it. */
+  readonly hooks?: readonly Hook[] | null
   /** Only compiles the app. Its `initialize` may need data that is not known yet. */
   readonly compileOnly?: boolean
 }
@@ -17,18 +19,20 @@ export interface Program {
 export interface Page {
   readonly url: GeminiUrl
   /** A success or a redirect. */
-  readonly answer: Answer
+  readonly answer: Pick<Answer, 'header' | 'body' | 'truncated'>
 }
 
 export interface Report {
-  /** The links that pass `follow`. For a redirect, its target if that does. */
+  /** The links that pass `follow` and `skip`. For a redirect, its target if that does. */
   readonly links: readonly GeminiUrl[]
   readonly status: AnalysisStatus
-  /** For results.jsonl, with its line end. */
+  /** For results.jsonl or summary.json, with its line end. */
   readonly line: string | null
   readonly error: string | null
   readonly console: string
   readonly appMs: number
+  /** Of an app that has just been started. */
+  readonly hooks?: readonly Hook[]
 }
 
 export const EMPTY_REPORT: Report = {
@@ -41,11 +45,15 @@ export const EMPTY_REPORT: Report = {
 }
 
 export type Request =
-  { readonly kind: 'load'; readonly program: Program } | { readonly kind: 'page'; readonly page: Page }
+  | { readonly kind: 'load'; readonly program: Program }
+  | { readonly kind: 'page'; readonly page: Page }
+  | { readonly kind: 'finish' }
 
 export type Response =
   /** Sent before each step that may never end: what stands if the thread has to be stopped. */
   | { readonly kind: 'so-far'; readonly report: Report }
+  /** The thread sleeps on `arrived` until this chunk of results.jsonl has been posted to it. */
+  | { readonly kind: 'read'; readonly chunk: number; readonly arrived: Int32Array }
   | { readonly kind: 'done'; readonly report: Report; readonly spent: boolean }
 
 export const isTextual = (mediaType: string): boolean => /^text\/|[/+](xml|json)$/.test(mediaType)

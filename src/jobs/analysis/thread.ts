@@ -1,6 +1,8 @@
 import { Worker } from 'node:worker_threads'
+import type { Hook } from '../../db/jobs/jobs.ts'
 import { UsageError } from '../../errors.ts'
 import { packagePath } from '../../package.ts'
+import { onAbort } from '../../wait.ts'
 import {
   EMPTY_REPORT,
   type Page,
@@ -14,6 +16,9 @@ import {
 /** How long past its limit a step may run. The sandbox stops most apps itself, but not inside a slow built-in. */
 const GRACE_SECONDS = 2
 const BOOT_SECONDS = 20
+
+/** Gives a chunk of results.jsonl by its number, and an empty one past the last. */
+type ReadResults = (chunk: number) => Promise<string>
 
 /** A worker thread that holds one program and takes one request at a time. It is started again when it breaks. */
 export class AnalysisThread {
@@ -38,8 +43,12 @@ export class AnalysisThread {
         ? start
         : { ...start, links: (await this.analyse({ ...program, app: null }, page)).links }
     }
-    const report = await this.#ask({ kind: 'page', page }, program.spec.appTimeout + GRACE_SECONDS)
-    return { ...report, console: start.console + report.console, appMs: start.appMs + report.appMs }
+    return after(start, await this.#ask({ kind: 'page', page }, program.spec.appTimeout + GRACE_SECONDS))
+  }
+
+  /** Runs `finish` of the program that is loaded. */
+  finish({ spec }: Program, read: ReadResults): Promise<Report> {
+    return this.#ask({ kind: 'finish' }, spec.appTimeout + GRACE_SECONDS, read)
   }
 
   stop(): void {
@@ -48,13 +57,14 @@ export class AnalysisThread {
     this.#loaded = null
   }
 
-  #ask(request: Request, seconds: number): Promise<Report> {
+  #ask(request: Request, seconds: number, read: ReadResults = async () => ''): Promise<Report> {
     this.#worker ??= startWorker()
     const worker = this.#worker
     const start = performance.now()
     let soFar = EMPTY_REPORT
+    let reading = false
 
-    return new Promise((resolve) => {
+    return new Promise((resolve, reject) => {
       const end = (report: Report, spent: boolean) => {
         clearTimeout(watchdog)
         worker.off('message', onMessage).off('error', onError).off('exit', onExit)
@@ -63,14 +73,24 @@ export class AnalysisThread {
       }
       const abort = (status: Report['status'], error: string) =>
         end({ ...soFar, status, error, appMs: this.#loaded?.app ? performance.now() - start : 0 }, true)
+      const supply = async (chunk: number, arrived: Int32Array) => {
+        reading = true
+        worker.postMessage(await read(chunk))
+        reading = false
+        watchdog.refresh()
+        Atomics.store(arrived, 0, 1)
+        Atomics.notify(arrived, 0)
+      }
       const onMessage = (response: Response) => {
         if (response.kind === 'done') return end(response.report, response.spent)
+        if (response.kind === 'read') return void supply(response.chunk, response.arrived).catch(reject)
         soFar = response.report
         watchdog.refresh()
       }
       const onError = (error: Error) => abort('app-error', error.message)
       const onExit = () => abort('app-error', 'the analysis was stopped')
-      const watchdog = setTimeout(() => abort('app-timeout', 'out of time'), seconds * 1000)
+      // A slow database is not the app's fault.
+      const watchdog = setTimeout(() => reading || abort('app-timeout', 'out of time'), seconds * 1000)
 
       worker.on('message', onMessage).on('error', onError).on('exit', onExit)
       worker.postMessage(request)
@@ -88,11 +108,33 @@ function startWorker(): Worker {
   return worker.on('error', () => {})
 }
 
-/** Refuses an app that cannot start, before any capsule is troubled for it. */
-export async function checkApp(program: Program): Promise<void> {
-  if (program.app === null) return
+/** Checks take turns, so that no number of submissions starts more than one thread. */
+let lastCheck: Promise<unknown> = Promise.resolve()
+
+/** Refuses an app that cannot start, before any capsule is troubled for it. Gives its hooks. */
+export async function checkApp(program: Program): Promise<readonly Hook[]> {
+  if (program.app === null) return []
   const thread = new AnalysisThread()
-  const { error } = await thread.load(program)
-  thread.stop()
+  const check = lastCheck.then(() => thread.load(program)).finally(() => thread.stop())
+  lastCheck = check.catch(() => {})
+  const { error, hooks = [] } = await check
   if (error !== null) throw new UsageError(`the app ${program.spec.app} cannot start: ${error}`)
+  return hooks
+}
+
+/** Starts the app afresh, on a thread of its own, and runs its `finish`. After an abort the report means nothing. */
+export async function finishApp(program: Program, read: ReadResults, signal: AbortSignal): Promise<Report> {
+  const thread = new AnalysisThread()
+  const ignoreAbort = onAbort(signal, () => thread.stop())
+  try {
+    const start = await thread.load(program)
+    return start.error !== null || signal.aborted ? start : after(start, await thread.finish(program, read))
+  } finally {
+    ignoreAbort()
+    thread.stop()
+  }
+}
+
+function after(start: Report, report: Report): Report {
+  return { ...report, console: start.console + report.console, appMs: start.appMs + report.appMs }
 }

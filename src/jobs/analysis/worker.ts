@@ -1,12 +1,14 @@
 // The entry of an analysis thread.
-import { parentPort } from 'node:worker_threads'
+import { parentPort, receiveMessageOnPort } from 'node:worker_threads'
 import { MAX_CONSOLE_CHARS } from '../limits.ts'
 import { Analyser, type Analysis } from './analyser.ts'
 import { EMPTY_REPORT, type Program, type Request, type Response, startSeconds } from './protocol.ts'
+import { summarise } from './summary.ts'
 
-const MAX_ERROR_CHARS = 300
+const MAX_ERROR_CHARS = 400
 
 let analyser: Analyser | undefined
+let finish: (() => Analysis) | undefined
 let printed = ''
 
 const respond = (response: Response) => parentPort?.postMessage(response)
@@ -14,6 +16,16 @@ const respond = (response: Response) => parentPort?.postMessage(response)
 function print(line: string): void {
   if (printed.length < MAX_CONSOLE_CHARS) printed += `${line.slice(0, MAX_CONSOLE_CHARS - printed.length)}\n`
 }
+
+/** `finish` is not asynchronous, so the thread has to sleep while the database is read. */
+function readChunk(chunk: number): string {
+  const arrived = new Int32Array(new SharedArrayBuffer(4))
+  respond({ kind: 'read', chunk, arrived })
+  Atomics.wait(arrived, 0, 0)
+  return parentPort && receiveMessageOnPort(parentPort)?.message
+}
+
+const noteProgress = () => respond({ kind: 'so-far', report: EMPTY_REPORT })
 
 async function load({ spec, app, data, compileOnly }: Program): Promise<Analysis> {
   if (app === null) {
@@ -28,10 +40,11 @@ async function load({ spec, app, data, compileOnly }: Program): Promise<Analysis
   const started =
     compiled.kind === 'fault' || compileOnly ? compiled : sandbox.initialize(data ?? new Uint8Array(), deadline)
   analyser = new Analyser(spec, sandbox)
-  return { appMs: performance.now() - start, ...(started.kind === 'fault' && { fault: started }) }
+  finish = () => summarise(sandbox, spec, { readChunk, noteProgress })
+  return { hooks: sandbox.hooks, appMs: performance.now() - start, ...(started.kind === 'fault' && { fault: started }) }
 }
 
-function finish({ fault, ...analysis }: Analysis): void {
+function answer({ fault, ...analysis }: Analysis): void {
   const failure = fault && {
     status: fault.status,
     error: fault.message.slice(0, MAX_ERROR_CHARS).replace(/[\p{Cc}\p{Cs}]+/gu, ' '),
@@ -42,6 +55,7 @@ function finish({ fault, ...analysis }: Analysis): void {
 }
 
 parentPort?.on('message', (request: Request) => {
-  if (request.kind === 'load') void load(request.program).then(finish)
-  else if (analyser) finish(analyser.analyse(request.page, (report) => respond({ kind: 'so-far', report })))
+  if (request.kind === 'load') void load(request.program).then(answer)
+  else if (request.kind === 'finish') answer(finish?.() ?? {})
+  else if (analyser) answer(analyser.analyse(request.page, (report) => respond({ kind: 'so-far', report })))
 })

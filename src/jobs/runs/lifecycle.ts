@@ -1,14 +1,18 @@
 import { nextRun } from '../../config/schedule.ts'
-import { type JobRow, lockJob, type PendingWork, scheduleJob } from '../../db/jobs/jobs.ts'
+import { type JobRow, type JobSpec, lockJob, type PendingWork, scheduleJob } from '../../db/jobs/jobs.ts'
 import { findStalled } from '../../db/jobs/queues.ts'
-import { insertRun, lockOpenRunOf, lockOpenRuns, type RunRow } from '../../db/jobs/runs.ts'
+import { cancelFinish, insertRun, lockOpenRunOf, lockOpenRuns, type RunRow } from '../../db/jobs/runs.ts'
 import { enqueueSeeds } from '../../db/jobs/seeds.ts'
-import { closePending } from '../../db/jobs/urls.ts'
+import { closePending, readUrls, recordVisits } from '../../db/jobs/urls.ts'
 import type { Database, Queryable } from '../../db/queryable.ts'
+import { urlAt } from '../../gemini/url.ts'
+import { Scope } from '../analysis/matching.ts'
 import { MAX_REFUSALS, MAX_WAIT_SECONDS } from '../limits.ts'
 import { refusalToRun } from '../quotas.ts'
 import { ROW_BYTES, RunCounters } from './counters.ts'
-import { statusBehind } from './visit.ts'
+import { NOT_FETCHED, statusBehind } from './visit.ts'
+
+const SEEDS_PER_BLOCK = 1000
 
 /** Starts a run of a locked job, unless one is still open, and sets the time of the next. */
 export async function startRun(tx: Queryable, job: JobRow): Promise<void> {
@@ -25,7 +29,24 @@ export async function startRun(tx: Queryable, job: JobRow): Promise<void> {
   await enqueueSeeds(tx, started, allCapsules, ROW_BYTES)
   // A run that has no URL ends here.
   const run = await lockOpenRunOf(tx, job.id)
-  if (run) await new RunCounters(run).save(tx)
+  if (!run) return
+  const counters = new RunCounters(run)
+  await skipSeeds(tx, counters, job.spec, 0)
+  await counters.save(tx)
+}
+
+/** Applies `skip` to a run's URLs from number `first` on. A link that matches gets no row, but a seed has one. */
+export async function skipSeeds(tx: Queryable, counters: RunCounters, spec: JobSpec, first: number): Promise<void> {
+  if (spec.skips.length === 0) return
+  const { run } = counters
+  const scope = new Scope(spec)
+  for (let number = first; number < run.urls; number += SEEDS_PER_BLOCK) {
+    const rows = await readUrls(tx, run.id, number, number + SEEDS_PER_BLOCK)
+    const skipped = rows.filter((row) => row.crawlStatus === null && scope.skips(urlAt(row.capsule, row.path).href))
+    const visits = skipped.map((row) => ({ ...NOT_FETCHED, number: row.number, crawlStatus: 'skip', targets: null }))
+    await recordVisits(tx, visits, run.id)
+    for (const { capsuleId } of skipped) counters.closed(capsuleId, 'skip', 'not-processed', 1)
+  }
 }
 
 /** Starts a run if it is still due once the job is locked: another process may have been quicker. */
@@ -36,10 +57,11 @@ export function startScheduledRun(db: Database, jobId: string): Promise<void> {
   })
 }
 
-/** Ends a job's open run and its schedule. */
+/** Ends a job's schedule, and what it is doing. An open run still gets its `finish`, over the results so far. */
 export function cancelJob(db: Database, jobId: string): Promise<void> {
   return db.transaction(async (tx) => {
     await scheduleJob(tx, jobId, null)
+    await cancelFinish(tx, jobId)
     const run = await lockOpenRunOf(tx, jobId)
     if (run) await cancelRun(tx, run, null)
   })

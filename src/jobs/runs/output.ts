@@ -13,6 +13,7 @@ import {
 import { deleteUrls, readUrls } from '../../db/jobs/urls.ts'
 import type { Database, Queryable } from '../../db/queryable.ts'
 import { OperatorError } from '../../errors.ts'
+import { formatJson } from '../../format.ts'
 import { urlAt } from '../../gemini/url.ts'
 import { unfetchedStatus } from '../status.ts'
 
@@ -36,6 +37,11 @@ export async function* resultsJsonl(db: Queryable, run: RunRow): AsyncGenerator<
   // Only the last chunk can still grow, so stopping there skips no line.
   const count = await countChunks(db, run.id, 'results.jsonl')
   for (let number = 0; number < count; number++) yield await unpack(db, run, 'results.jsonl', number)
+}
+
+/** The run's `finish` must have succeeded. */
+export async function* summaryJson(db: Queryable, run: RunRow): AsyncGenerator<string> {
+  yield formatJson(JSON.parse(await unpack(db, run, 'summary.json', 0)))
 }
 
 /** Replaces an ended run's rows by compressed text, a block at a time. */

@@ -24,18 +24,26 @@ export function needsBody({ app }: Program, { mediaType }: Header): boolean {
 /** The page to analyse, if the outcome is a success or a redirect. */
 export function pageOf(url: GeminiUrl, outcome: FinalOutcome): Page | null {
   if (outcome.kind !== 'answered') return null
-  const { answer } = outcome
-  return answer.header.status >= 20 && answer.header.status < 40
-    ? { url, answer: { ...answer, certificate: null } }
-    : null
+  const { header, body, truncated } = outcome.answer
+  return header.status >= 20 && header.status < 40 ? { url, answer: { header, body, truncated } } : null
 }
+
+export const NOT_FETCHED = {
+  analysisStatus: 'not-processed',
+  error: null,
+  fetched: false,
+  mediaType: null,
+  size: null,
+  truncated: null,
+  redirectTo: null,
+} as const
 
 export function visitOf(url: GeminiUrl, outcome: FinalOutcome, report: Report): Omit<Visit, 'number'> {
   const fetched = outcome.kind === 'answered' || outcome.kind === 'failed'
   const visit = { analysisStatus: report.status, error: report.error, fetched }
   if (outcome.kind !== 'answered') {
     const crawlStatus = outcome.kind === 'postponed' ? 'postponed' : outcome.reason
-    return { ...visit, crawlStatus, mediaType: null, size: null, truncated: null, redirectTo: null }
+    return { ...NOT_FETCHED, ...visit, crawlStatus }
   }
   const { header, size, truncated } = outcome.answer
   const redirectTo = statusClass(header.status) === 3 ? (redirectTarget(header.meta, url)?.href ?? null) : null

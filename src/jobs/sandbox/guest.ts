@@ -1,14 +1,22 @@
 // These functions run inside the sandbox, which gets their source text. They can use nothing else from this process.
-import type { App, Document } from '../app-types.ts'
+import type { App, Document, PageResult } from '../app-types.ts'
+import type { makeToJson } from './guest-json.ts'
 import type { CallHost, ServiceName } from './host.ts'
 
-/** Gives the sandbox `TextDecoder`, `TextEncoder`, `URL` and `console`. */
-export function installGlobals(host: CallHost): void {
+/** Gives the way to ask the host for a service. */
+export function makeAsk(host: CallHost) {
   const { parse, stringify } = JSON
-  const ask = (service: ServiceName, values: unknown[], bytes?: ArrayBuffer) => {
+  return (service: ServiceName, values: unknown[], bytes?: ArrayBuffer) => {
     const answer = host(service, stringify(values), bytes)
     return typeof answer === 'string' ? parse(answer) : new Uint8Array(answer)
   }
+}
+
+type Ask = ReturnType<typeof makeAsk>
+
+/** Gives the sandbox `TextDecoder`, `TextEncoder`, `URL` and `console`. */
+export function installGlobals(ask: Ask): void {
+  const { parse, stringify } = JSON
 
   class TextDecoder {
     readonly encoding: string
@@ -83,11 +91,15 @@ export function installGlobals(host: CallHost): void {
     }
   }
 
-  const printable = (value: unknown): unknown => {
+  const simplified = (value: unknown): unknown => {
     if (value instanceof Uint8Array) return `Uint8Array(${value.length})`
     if (value instanceof Error) return String(value)
+    if (value instanceof Map || value instanceof Set) return [...value]
+    return typeof value === 'number' && !Number.isFinite(value) ? String(value) : value
+  }
+  const printable = (value: unknown): unknown => {
     try {
-      return parse(stringify(value, (_, inner) => (inner instanceof Uint8Array ? printable(inner) : inner)))
+      return parse(stringify(value, (_, inner) => simplified(inner)))
     } catch {
       return String(value)
     }
@@ -99,15 +111,30 @@ export function installGlobals(host: CallHost): void {
 }
 
 /** Calls an app's hooks for the host, which sends and gets only JSON text and bytes. */
-export function makeDriver() {
+export function makeDriver(ask: Ask, toJson: ReturnType<typeof makeToJson>) {
   const { parse, stringify } = JSON
   let app: App
   let document: Document
+
+  function* readResults(): Generator<PageResult> {
+    for (let chunk = 0, index = 0; ; ) {
+      const line = ask('readResult', [chunk, index++])
+      if (line === null) {
+        if (index === 1) return
+        chunk++
+        index = 0
+      } else {
+        const { base64, ...fields } = line
+        yield base64 === undefined ? fields : { ...fields, result: ask('fromBase64', [base64]) }
+      }
+    }
+  }
+
   return {
     /** Gives the names of the hooks that the app has. */
     load(module: App): string {
       app = module
-      const hooks = (['initialize', 'parseLinks', 'processDocument'] as const).filter((hook) => hook in app)
+      const hooks = (['initialize', 'parseLinks', 'processDocument', 'finish'] as const).filter((hook) => hook in app)
       if (hooks.length === 0 && 'default' in app) throw new TypeError('export the hooks by name, not as a default')
       return stringify(hooks)
     },
@@ -124,7 +151,10 @@ export function makeDriver() {
     },
     async processDocument(): Promise<string | ArrayBuffer | undefined> {
       const result = await app.processDocument?.(document)
-      return result instanceof Uint8Array ? result.slice().buffer : stringify(result)
+      return result instanceof Uint8Array ? result.slice().buffer : toJson(result, 'result')
+    },
+    async finish(): Promise<string> {
+      return toJson(await app.finish?.({ [Symbol.iterator]: readResults }), 'summary') ?? 'null'
     },
   }
 }

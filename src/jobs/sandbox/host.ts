@@ -1,5 +1,6 @@
 import { formatWithOptions, TextDecoder } from 'node:util'
 import type { QuickJSContext, QuickJSHandle } from 'quickjs-emscripten'
+import { decodeAll } from '../../gemini/charset.ts'
 
 const URL_PARTS = [
   'href',
@@ -17,12 +18,19 @@ const URL_PARTS = [
 
 const partsOf = (url: URL) => Object.fromEntries(URL_PARTS.map((part) => [part, url[part]]))
 
+/** What only the sandbox's owner can supply. */
+export interface Outside {
+  print(line: string): void
+  /** A line of results.jsonl, or nothing past the end of its chunk. */
+  readResult(chunk: number, index: number): string | undefined
+}
+
 /** All that an app can reach outside its sandbox. It chooses the arguments, so none of these may trust them. */
-function services(print: (line: string) => void) {
+function services({ print, readResult }: Outside) {
   return {
     encoding: (label: string) => new TextDecoder(label).encoding,
     decode: (label: string, fatal: boolean, ignoreBOM: boolean, bytes?: Uint8Array) =>
-      new TextDecoder(label, { fatal, ignoreBOM }).decode(bytes),
+      decodeAll(new TextDecoder(label, { fatal, ignoreBOM }), bytes),
     encode: (text: string) => new TextEncoder().encode(text),
     parseUrl: (text: string, base: string | null) => partsOf(new URL(text, base ?? undefined)),
     changeUrl(href: string, part: string, value: string) {
@@ -31,6 +39,8 @@ function services(print: (line: string) => void) {
     },
     parseQuery: (query: string) => [...new URLSearchParams(query)],
     print: (values: unknown[]) => print(formatWithOptions({ depth: 4 }, ...values)),
+    readResult: (chunk: number, index: number): unknown => JSON.parse(readResult(chunk, index) ?? 'null'),
+    fromBase64: (text: string) => Buffer.from(text, 'base64'),
   }
 }
 
@@ -39,8 +49,8 @@ export type ServiceName = keyof ReturnType<typeof services>
 /** Arguments cross as a JSON list, since a bare string would be cut at NUL. Bytes come last, and cross as they are. */
 export type CallHost = (service: ServiceName, json: string, bytes?: ArrayBuffer) => string | ArrayBuffer
 
-export function newHost(vm: QuickJSContext, print: (line: string) => void): QuickJSHandle {
-  const byName = new Map<string, (...values: never[]) => unknown>(Object.entries(services(print)))
+export function newHost(vm: QuickJSContext, outside: Outside): QuickJSHandle {
+  const byName = new Map<string, (...values: never[]) => unknown>(Object.entries(services(outside)))
   return vm.newFunction('host', (name, json, bytes?: QuickJSHandle) => {
     const values: unknown[] = JSON.parse(vm.getString(json))
     if (bytes && vm.typeof(bytes) === 'object') values.push(readBytes(vm, bytes))

@@ -7,15 +7,19 @@ import {
   Scope,
   type VmCallResult,
 } from 'quickjs-emscripten'
+import type { Hook } from '../../db/jobs/jobs.ts'
 import type { Document, JsonValue } from '../app-types.ts'
 import { MAX_APP_MEMORY_BYTES } from '../limits.ts'
-import { installGlobals, makeDriver } from './guest.ts'
-import { newBytes, newHost, readBytes } from './host.ts'
+import { installGlobals, makeAsk, makeDriver } from './guest.ts'
+import { makeToJson } from './guest-json.ts'
+import { newBytes, newHost, type Outside, readBytes } from './host.ts'
+import { APP_FILE, errorLocator } from './stack.ts'
 
 const WASM_PAGE_BYTES = 65_536
 const INITIAL_MEMORY_BYTES = 16 * 2 ** 20
 const MAX_STACK_BYTES = 256 * 1024
-const APP_FILE = 'app.mjs'
+/** So that the error's place still fits after it. */
+const MAX_MESSAGE_CHARS = 240
 
 // Node has WebAssembly, but its types come only with those of the DOM.
 declare const WebAssembly: { Memory: new (pages: { initial: number; maximum: number }) => { buffer: ArrayBuffer } }
@@ -37,7 +41,9 @@ export class Sandbox {
   readonly #vm: QuickJSContext
   readonly #memory: { buffer: ArrayBuffer }
   readonly #driver: QuickJSHandle
-  #hooks: string[] = []
+  #hooks: Hook[] = []
+  #locate = errorLocator('')
+  #readResult: Outside['readResult'] = () => undefined
   #deadline = Number.POSITIVE_INFINITY
 
   static async create(print: (line: string) => void): Promise<Sandbox> {
@@ -54,17 +60,26 @@ export class Sandbox {
     this.#vm = vm
     this.#memory = memory
     vm.runtime.setMaxStackSize(MAX_STACK_BYTES)
-    vm.runtime.setInterruptHandler(() => performance.now() > this.#deadline)
-    const install = vm.unwrapResult(vm.evalCode(`(${installGlobals})`, 'lupa'))
-    vm.unwrapResult(vm.callFunction(install, vm.undefined, newHost(vm, print)))
-    this.#driver = vm.unwrapResult(vm.evalCode(`(${makeDriver})()`, 'lupa'))
+    vm.runtime.setInterruptHandler(() => this.isOverdue)
+    const host = newHost(vm, { print, readResult: (chunk, index) => this.#readResult(chunk, index) })
+    const setUp = `(host) => {
+      const ask = (${makeAsk})(host);
+      (${installGlobals})(ask);
+      return (${makeDriver})(ask, (${makeToJson})());
+    }`
+    this.#driver = vm.unwrapResult(vm.callFunction(vm.unwrapResult(vm.evalCode(setUp, 'lupa')), vm.undefined, host))
   }
 
-  has(hook: 'parseLinks' | 'processDocument'): boolean {
-    return this.#hooks.includes(hook)
+  get hooks(): readonly Hook[] {
+    return this.#hooks
+  }
+
+  get isOverdue(): boolean {
+    return performance.now() > this.#deadline
   }
 
   load(source: string, deadline: number): Attempt<void> {
+    this.#locate = errorLocator(source)
     return this.#attempt(deadline, (scope) => {
       const module = this.#settle(scope, this.#vm.evalCode(source, APP_FILE, { type: 'module' }))
       this.#hooks = JSON.parse(this.#vm.getString(this.#call(scope, 'load', module)))
@@ -97,12 +112,23 @@ export class Sandbox {
     })
   }
 
+  /** Gives the summary as JSON text. */
+  finish(readResult: Outside['readResult'], deadline: number): Attempt<string> {
+    this.#readResult = readResult
+    return this.#attempt(deadline, (scope) => this.#vm.getString(this.#call(scope, 'finish')))
+  }
+
+  /** Gives the call that is under way a new deadline. */
+  postpone(deadline: number): void {
+    this.#deadline = deadline
+  }
+
   #attempt<Value>(deadline: number, work: (scope: Scope) => Value): Attempt<Value> {
     this.#deadline = deadline
     try {
       return { kind: 'value', value: Scope.withScope(work) }
     } catch (error) {
-      if (performance.now() > deadline) {
+      if (this.isOverdue) {
         return { kind: 'fault', status: 'app-timeout', message: 'out of time', spent: true }
       }
       // With no memory left for an error, the engine throws null or breaks down.
@@ -143,7 +169,9 @@ export class Sandbox {
     if (typeof thrown?.message !== 'string') {
       return new AppError(typeof thrown === 'object' ? JSON.stringify(thrown) : String(thrown))
     }
-    const line = new RegExp(`${APP_FILE}:(\\d+)`).exec(String(thrown.stack))?.[1]
-    return new AppError(`${thrown.name ?? 'Error'}: ${thrown.message}${line ? ` (line ${line})` : ''}`)
+    const place = this.#locate(String(thrown.stack))
+    return new AppError(
+      `${thrown.name ?? 'Error'}: ${thrown.message.slice(0, MAX_MESSAGE_CHARS)}${place ? ` (${place})` : ''}`,
+    )
   }
 }

@@ -27,6 +27,7 @@ export const FIELDS = [
     'Start from the root of every listed capsule? yes or no',
   ),
   field('follow', 'scope', 'Follow only links that match', 'A regular expression, such as ^gemini://den\\.example/'),
+  field('skips', 'scope', 'Skip URLs that match', 'A regular expression, such as /git/'),
   field('depth', 'scope', 'Most links from a seed', 'How many links deep? Seeds have depth 0'),
   field('maxPages', 'scope', 'Most pages', 'How many pages at most?'),
   field('keywords', 'search', 'Keywords', 'A word or phrase to count, whatever its case'),

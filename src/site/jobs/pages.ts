@@ -11,6 +11,7 @@ const MEDIA_TYPES: Record<ResultFile, string> = {
   'crawled.csv': CSV,
   'results.jsonl': 'text/plain; charset=utf-8',
   'run.json': 'application/json',
+  'summary.json': 'application/json',
 }
 
 export const jobPageRoutes: Route[] = [

@@ -1,0 +1,52 @@
+import type { JobSpec } from '../../db/jobs/jobs.ts'
+import { maxSummaryBytes } from '../limits.ts'
+import type { Sandbox } from '../sandbox/sandbox.ts'
+import type { Analysis } from './analyser.ts'
+
+/** How often to show the watchdog that `finish` is getting on. */
+const ALIVE_EVERY_MS = 500
+
+interface MainThread {
+  /** A chunk of results.jsonl, which is empty past the last. It blocks until that has come. */
+  readChunk(number: number): string
+  noteProgress(): void
+}
+
+/**
+ * Runs an app's `finish`, holding one chunk of results at a time. The app has `app-timeout` afresh for each result
+ * that it has not had before, so a run may be of any size, and yet no loop lasts for ever.
+ */
+export function summarise(app: Sandbox, spec: JobSpec, main: MainThread): Analysis {
+  const start = performance.now()
+  const deadline = () => performance.now() + spec.appTimeout * 1000
+  let held = { chunk: -1, lines: [''] }
+  let furthest = { chunk: -1, index: -1 }
+  let waitedMs = 0
+  let notedAt = start
+
+  function readResult(chunk: number, index: number): string | undefined {
+    if (app.isOverdue) throw new Error('out of time')
+    const now = performance.now()
+    if (chunk !== held.chunk) {
+      held = { chunk, lines: main.readChunk(chunk).split('\n').slice(0, -1) }
+      waitedMs += performance.now() - now
+    }
+    if (chunk > furthest.chunk || (chunk === furthest.chunk && index > furthest.index)) {
+      furthest = { chunk, index }
+      app.postpone(deadline())
+      if (now - notedAt > ALIVE_EVERY_MS) {
+        notedAt = now
+        main.noteProgress()
+      }
+    }
+    return held.lines[index]
+  }
+
+  const finished = app.finish(readResult, deadline())
+  const appMs = performance.now() - start - waitedMs
+  if (finished.kind === 'fault') return { fault: finished, appMs }
+  const maxBytes = maxSummaryBytes(spec.maxResult)
+  return Buffer.byteLength(finished.value) > maxBytes
+    ? { status: 'result-too-large', error: `the summary is over ${maxBytes} bytes: raise max-result`, appMs }
+    : { status: 'ok', line: `${finished.value}\n`, appMs }
+}

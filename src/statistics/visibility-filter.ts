@@ -1,7 +1,7 @@
 import querystring from 'node:querystring'
-import { domainToASCII } from 'node:url'
 import type { Queryable } from '../db/queryable.ts'
 import { readHiddenFlags, readWithheldCapsules } from '../db/statistics/census.ts'
+import { canonicalHost } from '../gemini/host.ts'
 
 /** What may be shown in public, as of the moment at which it was loaded. */
 export interface VisibilityFilter {
@@ -27,7 +27,10 @@ function hostsIn(escaped: string): string[] {
     .map((name) => name.replace(FILE_ENDING, ''))
     .filter((name) => name.includes('.'))
   const addresses = text.match(IPV6_LIKE) ?? []
-  return [...names.map(domainToASCII), ...addresses.map((address) => `[${address.toLowerCase()}]`)]
+  return [
+    ...names.flatMap((name) => canonicalHost(name) ?? []),
+    ...addresses.map((address) => `[${address.toLowerCase()}]`),
+  ]
 }
 
 const pathOf = (url: string) => url.slice(url.indexOf('/', 'gemini://'.length))

@@ -1,4 +1,4 @@
-import { createHash, type X509Certificate } from 'node:crypto'
+import { createHash, type KeyObject, type X509Certificate } from 'node:crypto'
 import { addressOf } from './host.ts'
 
 export interface Certificate {
@@ -23,34 +23,56 @@ const MAX_TEXT_CHARS = 256
 const FIXED_KEY_BITS: Readonly<Record<string, number>> = { ed25519: 256, ed448: 456 }
 const OPENSSL_TIME = /^(\w{3}) +(\d+) (\d\d:\d\d:\d\d)(?:\.\d+)? ([1-9]\d{0,3}) GMT$/
 
-/** What the census records of a certificate shown by `host`. A field that cannot be read spoils no other. */
+/**
+ * What the census records of a certificate shown by `host`. A field that cannot be read spoils no other.
+ * Never use `toLegacyObject` or `getPeerCertificate`: from Node 24 on, they crash the process on some curves.
+ */
 export function describeCertificate(certificate: X509Certificate, host: string): Certificate {
-  const fields = attempt(() => certificate.toLegacyObject())
   const key = attempt(() => certificate.publicKey)
   const keyType = key?.asymmetricKeyType ?? 'unknown'
-  // An attribute that occurs twice comes as a list.
-  const [organisation] = [fields?.issuer?.O].flat()
+  const issuer = attempt(() => certificate.issuer) ?? ''
+  const organisation = organisationIn(issuer)
   return {
-    fingerprint: createHash('sha256').update(certificate.raw).digest('hex'),
+    fingerprint: fingerprintOf(certificate),
     subject: oneLine(attempt(() => certificate.subject) ?? ''),
-    issuer: oneLine(attempt(() => certificate.issuer) ?? ''),
+    issuer: oneLine(issuer),
     issuerOrganisation: organisation ? oneLine(organisation) : null,
     selfSigned: attempt(() => key && certificate.verify(key)) ?? false,
     nameMatches: attempt(() => namesHost(certificate, host)) ?? false,
     keyType,
-    keyBits: FIXED_KEY_BITS[keyType] ?? key?.asymmetricKeyDetails?.modulusLength ?? fields?.bits ?? null,
+    keyBits: FIXED_KEY_BITS[keyType] ?? attempt(() => key && bitsOf(key)) ?? null,
     signatureAlgorithm: attempt(() => signatureAlgorithmOf(certificate.raw)) ?? 'unknown',
     notBefore: parseTime(attempt(() => certificate.validFrom)),
     notAfter: parseTime(attempt(() => certificate.validTo)),
   }
 }
 
+export function fingerprintOf(certificate: X509Certificate): string {
+  return createHash('sha256').update(certificate.raw).digest('hex')
+}
+
+/** The first, if there are several. Node gives an attribute a line, or joins some by a plus, escaped by RFC 2253. */
+function organisationIn(name: string): string | undefined {
+  const attribute = name.split(/\n| \+ /).find((text) => text.startsWith('O='))
+  return attribute
+    ?.slice('O='.length)
+    .replace(/\\(?:([0-9A-F]{2})|(.))/g, (_, hex, sign) => sign ?? String.fromCharCode(Number.parseInt(hex, 16)))
+}
+
+/** A curve has its size in its name, as prime256v1 and brainpoolP384r1 do. */
+function bitsOf({ asymmetricKeyDetails: details }: KeyObject): number | undefined {
+  const size = details?.namedCurve?.match(/\d{3}/)
+  return size ? Number(size[0]) : details?.modulusLength
+}
+
 /** By the alternative names, else by the common name. A wildcard stands for one whole label below a domain. */
 function namesHost(certificate: X509Certificate, host: string): boolean {
+  const lists = (name: string) => certificate.checkHost(name, { wildcards: false }) !== undefined
   const address = addressOf(host)
-  if (address === null) return certificate.checkHost(host, { partialWildcards: false }) !== undefined
-  if (certificate.subjectAltName) return certificate.checkIP(address) !== undefined
-  return certificate.checkHost(address, { wildcards: false }) !== undefined
+  if (address !== null) return certificate.subjectAltName ? certificate.checkIP(address) !== undefined : lists(address)
+  // The wildcard is looked up as it is spelled, since OpenSSL would match it with no name that has an underscore.
+  const [, ...domain] = host.split('.')
+  return lists(host) || (domain.length > 1 && lists(['*', ...domain].join('.')))
 }
 
 function parseTime(text: string | undefined): Date | null {

@@ -9,6 +9,9 @@ const MAX_STEPS = 6
 const CONNECT_TIMEOUT_MS = 10_000
 const LOOPBACK_FOR: Readonly<Record<string, string>> = { '0.0.0.0': '127.0.0.1', '::': '::1' }
 
+/** Something has the port, but says nothing. */
+export class Unresponsive extends OperatorError {}
+
 /** The successful response for a path or URL of the running capsule. Nothing else is ever contacted. */
 export async function openPage(settings: Settings, pathOrUrl: string): Promise<IncomingResponse> {
   let url = ownUrl(settings, pathOrUrl.trim())
@@ -46,16 +49,17 @@ function ownUrl(settings: Settings, text: string): GeminiUrl {
 
 function request({ server }: Settings, url: GeminiUrl): Promise<IncomingResponse> {
   const [{ host, port } = url] = server.listen
-  const tlsOpt = { host: LOOPBACK_FOR[host] ?? host, port, servername: '', rejectUnauthorized: false }
+  // No authority is trusted, or Node would call getPeerCertificate, which some curves crash.
+  const tlsOpt = { host: LOOPBACK_FOR[host] ?? host, port, servername: '', rejectUnauthorized: false, ca: [] }
   return new Promise((resolve, reject) => {
     callbackRequest(url.href, { tlsOpt, connectTimeout: CONNECT_TIMEOUT_MS }, (error, response) => {
       // The library makes an error of a request for a client certificate.
       const answered = error?.res ?? response
       if (answered) return resolve(answered)
       const cause = error?.code ?? error?.message
-      reject(
-        new OperatorError(`no capsule answers at ${tlsOpt.host} port ${port} (${cause}); start it with "lupa serve"`),
-      )
+      const where = `${tlsOpt.host} port ${port}`
+      if (cause === 'ETIMEDOUT') return reject(new Unresponsive(`${where} has stopped responding; see "lupa status"`))
+      reject(new OperatorError(`no capsule answers at ${where} (${cause}); start it with "lupa serve"`))
     })
   })
 }

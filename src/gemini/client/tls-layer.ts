@@ -3,18 +3,19 @@ import type { Socket } from 'node:net'
 import { Duplex } from 'node:stream'
 import { connect, createSecureContext, DEFAULT_CIPHERS, type SecureContext, type TLSSocket } from 'node:tls'
 import { addressOf } from '../host.ts'
+import { crawlerAlgorithms } from '../tls-algorithms.ts'
 
 let sharedContext: SecureContext | undefined
 
 /** A census must reach outdated servers in order to count them. It sends no secret and trusts no certificate. */
 function lenientContext(): SecureContext {
   sharedContext ??= createSecureContext({
+    // With a trusted certificate, Node would call getPeerCertificate, which some curves crash.
     ca: [],
     minVersion: 'TLSv1',
     ciphers: `${DEFAULT_CIPHERS}:TLS_AES_128_CCM_SHA256:@SECLEVEL=0`,
     secureOptions: constants.SSL_OP_LEGACY_SERVER_CONNECT,
-    // Cheapest first: where OpenSSL is set to prefer P-384, a handshake costs three times as much.
-    ecdhCurve: 'X25519:P-256:P-384:P-521:X448:ffdhe2048:ffdhe3072:ffdhe4096:secp256k1',
+    ...crawlerAlgorithms(),
   })
   return sharedContext
 }

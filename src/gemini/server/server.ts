@@ -3,7 +3,9 @@ import { createServer as createListener, type Server, type Socket } from 'node:n
 import type { TLSSocket } from 'node:tls'
 import { createServer, type IncomingRequest, type OutgoingResponse } from '@derhuerst/gemini'
 import { within } from '../../wait.ts'
+import { fingerprintOf } from '../certificate.ts'
 import { portOf } from '../network.ts'
+import { serverAlgorithms } from '../tls-algorithms.ts'
 import type { GeminiUrl } from '../url.ts'
 import { Admission, SERVER_LIMITS, type ServerLimits } from './limits.ts'
 import type { Credentials } from './own-certificate.ts'
@@ -53,9 +55,8 @@ export class GeminiServer {
     this.#options = options
     this.#limits = { ...SERVER_LIMITS, ...options.limits }
     this.#admission = new Admission(this.#limits)
-    this.#library = createServer(
-      { ...options.certificate, tlsOpt: { ecdhCurve: 'X25519:P-256:P-384:P-521' } },
-      (request, response) => this.#respond(request, response),
+    this.#library = createServer({ ...options.certificate, tlsOpt: serverAlgorithms() }, (request, response) =>
+      this.#respond(request, response),
     )
     const [serve] = this.#library.listeners('secureConnection')
     this.#library.removeAllListeners('secureConnection')
@@ -110,7 +111,8 @@ export class GeminiServer {
     // Some clients close their side as soon as they have sent the request.
     socket.allowHalfOpen = true
     socket.setMaxListeners(SOCKET_LISTENERS)
-    const fingerprint = fingerprintOf(socket)
+    const certificate = socket.getPeerX509Certificate()
+    const fingerprint = certificate ? fingerprintOf(certificate) : null
     socket.once('finish', () => allow(this.#limits.lingerMs))
 
     readRequestLine(socket, (line) => {
@@ -122,8 +124,9 @@ export class GeminiServer {
         return
       }
       this.#visits.set(socket, { url: judged.url, clientAddress: remoteAddress, fingerprint })
-      // A client certificate is only a name here. The library would drop one that an unknown authority has signed.
-      Object.assign(socket, { authorizationError: null })
+      // A client certificate is only a name here. The library would drop one that an unknown authority has signed,
+      // and would read it by a call that some curves crash.
+      Object.assign(socket, { authorizationError: null, getPeerCertificate: () => null })
       socket.unshift(Buffer.concat([line, CRLF]))
       serve()
     })
@@ -143,7 +146,7 @@ export class GeminiServer {
   }
 
   async #answer(visit: Visit | undefined): Promise<Reply> {
-    if (visit === undefined) throw new Error('a request has bypassed the screenRequest')
+    if (visit === undefined) throw new Error('a request has bypassed the screening')
     if (this.#answering >= this.#limits.answersAtOnce) return BUSY
     this.#answering++
     try {
@@ -156,8 +159,4 @@ export class GeminiServer {
 
 function endsOf(socket: Socket): string {
   return `${socket.remoteAddress} ${socket.remotePort} ${socket.localAddress} ${socket.localPort}`
-}
-
-function fingerprintOf(socket: TLSSocket): string | null {
-  return socket.getPeerCertificate()?.fingerprint256?.replaceAll(':', '').toLowerCase() ?? null
 }

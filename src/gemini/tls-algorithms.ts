@@ -1,0 +1,42 @@
+// What Lupa offers in a handshake. OpenSSL refuses a whole list for one name that it lacks, and builds differ.
+import { createSecureContext } from 'node:tls'
+
+/**
+ * From OpenSSL 3.5 on, DEFAULT stands for its own list, with X25519MLKEM768. Before, the cheapest must be put first:
+ * where P-384 is preferred, a handshake costs three times as much.
+ */
+const COMMON_GROUPS = ['DEFAULT', 'X25519', 'P-256', 'P-384', 'P-521', 'X448', 'ffdhe2048', 'ffdhe3072']
+const BRAINPOOL = ['brainpoolP256r1', 'brainpoolP384r1', 'brainpoolP512r1']
+/** Up to TLS 1.2, a certificate is usable only if its curve is among the groups. */
+const RARE_GROUPS = ['secp256k1', ...BRAINPOOL, ...BRAINPOOL.map((curve) => `${curve}tls13`)]
+/** Not for the server, where any visitor could make it spend a long time on one. */
+const COSTLY_GROUPS = ['ffdhe4096', 'ffdhe6144', 'ffdhe8192']
+
+const SIGNATURES = [
+  ...['ECDSA', 'RSA-PSS', 'RSA'].flatMap((key) => ['SHA256', 'SHA384', 'SHA512'].map((hash) => `${key}+${hash}`)),
+  ...['ed25519', 'ed448', 'rsa_pss_pss_sha256', 'rsa_pss_pss_sha384', 'rsa_pss_pss_sha512'],
+  ...['256', '384', '512'].map((bits) => `ecdsa_brainpoolP${bits}r1tls13_sha${bits}`),
+  ...['ECDSA+SHA224', 'RSA+SHA224', 'DSA+SHA256', 'ECDSA+SHA1', 'RSA+SHA1', 'DSA+SHA1'],
+]
+
+export function serverAlgorithms(): { ecdhCurve: string } {
+  return { ecdhCurve: supported('ecdhCurve', [...COMMON_GROUPS, ...RARE_GROUPS]) }
+}
+
+export function crawlerAlgorithms(): { ecdhCurve: string; sigalgs?: string } {
+  const ecdhCurve = supported('ecdhCurve', [...COMMON_GROUPS, ...RARE_GROUPS, ...COSTLY_GROUPS])
+  // A newer OpenSSL offers all these signatures and more by itself. Some builds of an older one leave out Ed448.
+  return ecdhCurve.startsWith('DEFAULT') ? { ecdhCurve } : { ecdhCurve, sigalgs: supported('sigalgs', SIGNATURES) }
+}
+
+function supported(option: 'ecdhCurve' | 'sigalgs', names: readonly string[]): string {
+  const isSupported = (name: string) => {
+    try {
+      createSecureContext({ ca: [], [option]: name })
+      return true
+    } catch {
+      return false
+    }
+  }
+  return names.filter(isSupported).join(':')
+}

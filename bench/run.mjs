@@ -4,8 +4,8 @@ import { embeddedScale, scale, service } from './scale.mjs'
 import { soak } from './service.mjs'
 import { embedded, job, polite, postgres, processes } from './throughput.mjs'
 
-const ON_EMBEDDED = { embedded, 'embedded-scale': embeddedScale }
-const ON_SERVER = { postgres, polite, processes, service, scale, job, soak }
+const ON_EMBEDDED = { embedded, 'embedded-scale': embeddedScale, 'embedded-soak': () => soak('embedded') }
+const ON_SERVER = { postgres, polite, processes, service, scale, job, soak: () => soak('postgres') }
 const available = SERVER_URL ? { ...ON_SERVER, ...ON_EMBEDDED } : ON_EMBEDDED
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(available)
 

@@ -1,4 +1,6 @@
-// The running service: how quickly it answers, what it costs when idle, and whether its memory stays flat.
+// The running service: how quickly it answers, what it costs when idle, and whether its memory and files stay flat.
+import { readdirSync, statSync } from 'node:fs'
+import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { connect, createSecureContext } from 'node:tls'
 import { LARGEST_CAPSULE } from './fill.mjs'
@@ -80,7 +82,15 @@ export async function measureService(instance, label, { idleSeconds }) {
   report(`Peak memory of the service, ${label}, MB`, peakMegabytes)
 }
 
-export async function soak() {
+const SOAK_SECONDS = Number(process.env.LUPA_SOAK_SECONDS ?? 900)
+const SOAK_SAMPLES = 15
+
+function megabytesIn(folder) {
+  const sizeOf = (name) => statSync(join(folder, name), { throwIfNoEntry: false })?.size ?? 0
+  return readdirSync(folder, { recursive: true }).reduce((bytes, name) => bytes + sizeOf(name), 0) / 1e6
+}
+
+export async function soak(kind) {
   const space = await serveSpace(planSpace({ capsules: 500, urls: 20_000 }), { latency: 200 })
   const settings = { crawl: ['old 0', 'maximum 120', 'schedule "* * * * * *"'], politeness: [] }
   const paths = [
@@ -91,22 +101,29 @@ export async function soak() {
     '/logbook.gmi',
     `/capsule/${space.plan[0].host}/`,
   ]
-  const minutes = []
-  const { requests } = await withInstance('postgres', space, settings, async (instance) => {
+  const samples = []
+  const { requests } = await withInstance(kind, space, settings, async (instance) => {
     const service = await serve(instance, space.seed)
+    const data = join(instance.folder, 'data')
     return space.watch(async () => {
-      while (minutes.length < 15) {
-        await visit(paths, 60)
-        minutes.push(service.megabytes())
+      while (samples.length < SOAK_SAMPLES) {
+        await visit(paths, SOAK_SECONDS / SOAK_SAMPLES)
+        samples.push({
+          Memory: service.megabytes(),
+          ...(kind === 'embedded' && {
+            'Data folder': megabytesIn(data),
+            'Write-ahead log': megabytesIn(join(data, 'postgres', 'pg_wal')),
+          }),
+        })
       }
       await service.stop()
     })
   })
   await space.close()
-  const detail = `${requests} fetches; MB by minute: ${minutes.map(Math.round).join(' ')}`
-  report(
-    'Memory in minutes 11 to 15 of a soak ÷ minutes 3 to 7',
-    median(minutes.slice(10)) / median(minutes.slice(2, 7)),
-    detail,
-  )
+  for (const measure of Object.keys(samples[0])) {
+    const sizes = samples.map((sample) => sample[measure])
+    const [early, late] = [median(sizes.slice(2, 7)), median(sizes.slice(10))]
+    const detail = `${requests} fetches; MB: ${sizes.map(Math.round).join(' ')}`
+    report(`${measure} late in a soak ÷ early, ${kind}`, late / early, detail)
+  }
 }

@@ -5,7 +5,10 @@ import { PGlite } from '@electric-sql/pglite'
 import type { Session } from './multiplexer.ts'
 import { isComplete, query } from './wire.ts'
 
-const START_PARAMS = [...PGlite.defaultStartParams, '-c', 'max_wal_size=256MB', '-c', 'timezone=UTC']
+/** The sizes only say how much of the write-ahead log a checkpoint keeps for reuse. PGlite starts none by itself. */
+const SETTINGS = ['min_wal_size=48MB', 'max_wal_size=48MB', 'timezone=UTC']
+const START_PARAMS = [...PGlite.defaultStartParams, ...SETTINGS.flatMap((setting) => ['-c', setting])]
+const MAX_LOG_BYTES = 64 * 1024 * 1024
 
 /** PGlite on a data folder. Only the holder of the lock may start it: a second one would lose rows. */
 export class Engine implements Session {
@@ -52,6 +55,14 @@ export class Engine implements Session {
       if (bloated) await this.run(query(`VACUUM ${name}`))
       if (changed) await this.run(query(`ANALYZE ${name}`))
     }
+    if (await this.#isLogTooLarge()) await this.run(query('CHECKPOINT'))
+    // Files that were set aside for reuse under a larger limit go only once the log has passed them.
+    if (await this.#isLogTooLarge()) await this.run(query('SELECT pg_switch_wal()'))
+  }
+
+  async #isLogTooLarge(): Promise<boolean> {
+    const { rows } = await this.#pglite.query(`SELECT 1 FROM pg_ls_waldir() HAVING sum(size) > ${MAX_LOG_BYTES}`)
+    return rows.length > 0
   }
 
   close(): Promise<void> {

@@ -25,10 +25,20 @@ export function register(program: Command): void {
     )
 }
 
-function describe({ processes, rate, rounds, lastRound, backlog, paused, nextRuns, database }: Status): string[] {
+function describe({
+  processes,
+  unresponsive,
+  rate,
+  rounds,
+  lastRound,
+  backlog,
+  paused,
+  nextRuns,
+  database,
+}: Status): string[] {
   const reasons = Object.entries(paused.byReason).map(([reason, count]) => `${reason} ${formatNumber(count)}`)
   const sections = {
-    Processes: processes.map(describeProcess),
+    Processes: [...processes.map(describeProcess), ...unresponsive.map(({ message }) => message)],
     Round: rounds.map(({ pid, startedAt, fetched }) => {
       return `${formatCount(fetched, 'URL')} fetched since ${formatTime(startedAt)}, by process ${pid}`
     }),

@@ -5,6 +5,21 @@ export function isConflict(error: unknown): boolean {
   return codeOf(error) === '40P01' || codeOf(error) === '40001'
 }
 
+/** Whether a statement gave up waiting for a lock. */
+export function isLockTimeout(error: unknown): boolean {
+  return codeOf(error) === '55P03'
+}
+
+/** A connection is still open, but nothing works on its reply. */
+export class Silence extends Error {
+  readonly cure: string
+
+  constructor(message: string, cure: string) {
+    super(message)
+    this.cure = cure
+  }
+}
+
 /** Each pattern is tried on the code and the message, as "CODE message". The driver's own errors have no code. */
 const CURES: [fault: RegExp, cure: string][] = [
   [/^28\w+ Peer/, 'Run Lupa as the system user of that name.'],
@@ -19,6 +34,7 @@ const CURES: [fault: RegExp, cure: string][] = [
 export function databaseLost(where: string, cause: unknown): DatabaseLost {
   const message = messageOf(cause)
   const cure =
+    (cause instanceof Silence ? cause.cure : null) ??
     CURES.find(([fault]) => fault.test(`${codeOf(cause) ?? ''} ${message}`))?.[1] ??
     'Check that it is running there, and try again.'
   return new DatabaseLost(`cannot use ${where}: ${message}. ${cure}`, { cause })

@@ -13,7 +13,7 @@ const OLDEST_SERVER = 15
 
 /** Connects, and brings the schema up to date. */
 export async function openDatabase({ database, dataDir }: Whereabouts, log: Log): Promise<Database> {
-  const db = new Pool(database === null ? await embeddedSource(dataDir, log) : serverSource(database))
+  const db = new Pool(database === null ? await embeddedSource(dataDir, log) : serverSource(database, log), log)
   try {
     const format = await storedFormat(db)
     if (format < FORMAT) {

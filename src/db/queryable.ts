@@ -3,9 +3,12 @@ export interface Queryable {
   query<Row>(sql: string, values?: readonly unknown[]): Promise<Row[]>
 }
 
+/** A transaction whose process says nothing for this long is rolled back, so that it cannot hold up the others. */
+export const MAX_IDLE_IN_TRANSACTION_MS = 60_000
+
 export interface Database extends Queryable {
   readonly kind: 'server' | 'embedded'
-  /** Runs `work` again after a deadlock. On the embedded database everyone else waits meanwhile, so keep it short. */
+  /** Runs `work` again after a deadlock or a long wait for a lock. On the embedded database everyone else waits meanwhile, so keep it short. */
   transaction<Result>(work: (tx: Queryable) => Promise<Result>): Promise<Result>
   close(): Promise<void>
 }

@@ -19,6 +19,20 @@ export function listProcesses(db: Queryable): Promise<ProcessRow[]> {
   )
 }
 
+export interface SilentProcess extends Pick<ProcessRow, 'command' | 'host' | 'pid'> {
+  readonly silentSince: Date
+}
+
+/** Those whose heartbeat has stopped though they never signed off, except a service that another has followed. */
+export function listSilentProcesses(db: Queryable): Promise<SilentProcess[]> {
+  return db.query(
+    `SELECT command, host, pid, beat_at AS "silentSince" FROM processes p
+     WHERE id NOT IN (SELECT id FROM live_processes)
+       AND NOT (command = 'serve' AND EXISTS (SELECT FROM processes WHERE command = 'serve' AND beat_at > p.beat_at))
+     ORDER BY id`,
+  )
+}
+
 export interface RunningRound {
   readonly pid: number
   readonly startedAt: Date

@@ -14,8 +14,9 @@ import { describeCertificate } from '../gemini/certificate.ts'
 import { readCertificate } from '../site/certificate.ts'
 import { listenError } from '../site/site.ts'
 import { checkTemplates } from '../site/templates.ts'
-import { openPage } from '../site/viewer.ts'
+import { openPage, Unresponsive } from '../site/viewer.ts'
 import { DAY_MS, dateOf } from '../time.ts'
+import { listUnresponsive } from './status.ts'
 
 interface Verdict {
   readonly level: 'ok' | 'warning' | 'fault'
@@ -31,6 +32,8 @@ const ok = (message: string): Verdict => ({ level: 'ok', message })
 const warning = (message: string): Verdict => ({ level: 'warning', message })
 const fault = (message: string): Verdict => ({ level: 'fault', message })
 
+const isService = ({ command }: { command: string }) => command === 'serve'
+
 const EXPIRY_NOTICE_MS = 14 * DAY_MS
 
 /** Looks at all that the service needs, and goes on past a fault. With `running`, the service must be up too. */
@@ -39,7 +42,7 @@ export async function checkInstance(settings: Settings, database: () => Promise<
     ['configuration', () => checkConfiguration(settings)],
     ['database', async () => checkDatabase(await database(), settings, running)],
     ['certificate', () => checkCertificate(settings.server)],
-    ['port', () => checkPorts(settings, running)],
+    ['port', () => checkPorts(settings, running, database)],
     ['templates', () => checkOwnTemplates(settings)],
   ]
   const findings: CheckResult[] = []
@@ -80,7 +83,9 @@ async function checkDatabase(db: Database, settings: Settings, running: boolean)
       verdicts.push(fault(`process ${pid} is offline since ${formatTime(offlineSince)}; check network and resolver`))
     }
   }
-  if (running && !processes.some(({ command }) => command === 'serve')) {
+  const unresponsive = await listUnresponsive(db)
+  verdicts.push(...unresponsive.map((it) => (isService(it) ? fault(it.message) : warning(it.message))))
+  if (running && ![...processes, ...unresponsive].some(isService)) {
     verdicts.push(fault('no service is working on it; start "lupa serve"'))
   }
   return verdicts
@@ -105,24 +110,33 @@ async function checkCertificate({ certificate, hostname }: Settings['server']): 
   return verdicts.length > 0 ? verdicts : [ok(`for ${hostname}, SHA-256 ${fingerprint}`)]
 }
 
-async function checkPorts(settings: Settings, running: boolean): Promise<Verdict[]> {
+async function checkPorts(settings: Settings, running: boolean, database: () => Promise<Database>): Promise<Verdict[]> {
   const verdicts: Verdict[] = []
-  for (const endpoint of settings.server.listen) {
-    const { host, port } = endpoint
-    const error = await tryToListen(endpoint)
-    if (error === null) {
-      verdicts.push(
-        running
-          ? fault(`nothing listens on ${host} port ${port}; start "lupa serve"`)
-          : ok(`${host} port ${port} is free`),
-      )
-    } else if (codeOf(error) === 'EADDRINUSE' && (await isOwnCapsule(settings, endpoint))) {
-      verdicts.push(ok(`the capsule answers on ${host} port ${port}`))
-    } else {
-      verdicts.push(fault(listenError(host, port, error).message))
-    }
+  for (const endpoint of settings.server.listen) verdicts.push(await checkPort(settings, endpoint, running))
+  // A database that cannot be asked has its own finding.
+  const unresponsive = await database()
+    .then(listUnresponsive)
+    .catch(() => [])
+  if (!unresponsive.some(isService)) return verdicts
+  return verdicts.map((verdict) => (verdict.level === 'ok' ? verdict : fault('the service has stopped responding')))
+}
+
+async function checkPort(settings: Settings, endpoint: Endpoint, running: boolean): Promise<Verdict> {
+  const { host, port } = endpoint
+  const where = `${host} port ${port}`
+  const error = await tryToListen(endpoint)
+  if (error === null) return running ? fault(`nothing listens on ${where}; start "lupa serve"`) : ok(`${where} is free`)
+  const unusable = fault(listenError(host, port, error).message)
+  if (codeOf(error) !== 'EADDRINUSE') return unusable
+  try {
+    const page = await openPage({ ...settings, server: { ...settings.server, listen: [endpoint] } }, '/crawler.gmi')
+    page.socket.destroy()
+    return ok(`the capsule answers on ${where}`)
+  } catch (error) {
+    if (error instanceof Unresponsive) return fault(`${where} is in use by a program that has stopped responding`)
+    if (error instanceof OperatorError) return unusable
+    throw error
   }
-  return verdicts
 }
 
 async function tryToListen(endpoint: Endpoint): Promise<Error | null> {
@@ -133,17 +147,6 @@ async function tryToListen(endpoint: Endpoint): Promise<Error | null> {
     return null
   } catch (error) {
     return error instanceof Error ? error : new Error(String(error))
-  }
-}
-
-async function isOwnCapsule(settings: Settings, endpoint: Endpoint): Promise<boolean> {
-  try {
-    const page = await openPage({ ...settings, server: { ...settings.server, listen: [endpoint] } }, '/crawler.gmi')
-    page.socket.destroy()
-    return true
-  } catch (error) {
-    if (error instanceof OperatorError) return false
-    throw error
   }
 }
 

@@ -39,7 +39,7 @@ export async function startService({ db, settings, log, seeds }: ServiceOptions)
   }
 
   try {
-    stoppers.push((await lockService(settings)).release)
+    stoppers.push((await lockService(settings, log)).release)
     await addSeeds(db, settings, withConfiguredSeeds(settings, seeds))
     const figures = startLiveFigures({ db, settings, log })
     // First of all, since pages and the history may be waiting for the figures.

@@ -1,9 +1,20 @@
+import { hostname, uptime } from 'node:os'
 import { nextRun } from '../config/schedule.ts'
 import type { Settings } from '../config/settings.ts'
 import { countDueUrls } from '../db/census/frontier.ts'
 import { FORMAT } from '../db/migrations.ts'
 import type { Database } from '../db/queryable.ts'
-import { findLastRound, listProcesses, listRunningRounds, readPauses, readTotals } from '../db/status.ts'
+import {
+  findLastRound,
+  listProcesses,
+  listRunningRounds,
+  listSilentProcesses,
+  readPauses,
+  readTotals,
+  type SilentProcess,
+} from '../db/status.ts'
+import { codeOf } from '../errors.ts'
+import { formatTime } from '../format.ts'
 import { DAY_SECONDS } from '../time.ts'
 
 /** Longer than any pause. */
@@ -21,6 +32,7 @@ export async function readStatus(db: Database, settings: Settings, maxPaused: nu
     generatedAt: now,
     serving,
     processes,
+    unresponsive: await listUnresponsive(db),
     rate: processes.reduce((rate, process) => rate + process.rate, 0),
     rounds: await listRunningRounds(db),
     lastRound: await findLastRound(db),
@@ -31,5 +43,28 @@ export async function readStatus(db: Database, settings: Settings, maxPaused: nu
       robots: serving ? await nextRun(settings.robots.schedule) : null,
     },
     database: { kind: db.kind, format: FORMAT, bytes },
+  }
+}
+
+/** Processes that are frozen or cut off from the database, each with what to do about it. */
+export async function listUnresponsive(db: Database) {
+  return (await listSilentProcesses(db)).filter(mayStillRun).map((silent) => {
+    const { command, pid, host, silentSince } = silent
+    const message =
+      `${command}, process ${pid} on ${host}, has not responded since ${formatTime(silentSince)}; ` +
+      `if it is suspended, resume it there with "kill -CONT ${pid}", else read its log and check its way to the database`
+    return { ...silent, message }
+  })
+}
+
+/** On another machine a killed process looks like a frozen one, and only a service is missed enough to be named. */
+function mayStillRun({ command, host, pid, silentSince }: SilentProcess): boolean {
+  if (host !== hostname()) return command === 'serve'
+  const bootedAt = Date.now() - uptime() * 1000
+  if (pid === process.pid || silentSince.getTime() < bootedAt) return false
+  try {
+    return process.kill(pid, 0)
+  } catch (error) {
+    return codeOf(error) === 'EPERM'
   }
 }

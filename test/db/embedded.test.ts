@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto'
-import { chown, mkdir, rename } from 'node:fs/promises'
+import { chown, mkdir, readdir, rename, utimes, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
+import { Pulse } from '../../src/db/embedded/pulse.ts'
 import { openDatabase } from '../../src/db/open.ts'
 import { DatabaseLost } from '../../src/errors.ts'
 import { silentLog } from '../../src/log.ts'
@@ -101,6 +102,34 @@ test('large values pass the gate, and changed tables are vacuumed and analysed',
   const tidied = "SELECT FROM pg_stat_user_tables WHERE relname = 'churn' AND vacuum_count > 0 AND analyze_count > 0"
   await until(async () => (await db.query(tidied)).length > 0)
   expect(await db.query("SELECT reltuples FROM pg_class WHERE relname = 'churn'")).toEqual([{ reltuples: 2000 }])
+})
+
+test('a large write-ahead log shrinks, with the files that were set aside for reuse', async () => {
+  const db = await open()
+  const wal = join(dataDir, 'postgres', 'pg_wal')
+  const segments = async () => (await readdir(wal)).filter((name) => /^[0-9A-F]{24}$/.test(name))
+  await db.transaction(async (tx) => {
+    for (let file = 0; file < 6; file++)
+      await tx.query('CREATE TABLE filler (); DROP TABLE filler; SELECT pg_switch_wal()')
+    const [{ ahead }] = await tx.query(
+      'SELECT array_agg(pg_walfile_name(pg_current_wal_lsn() + n * 16777216 + 1)) AS ahead FROM generate_series(1, 4) n',
+    )
+    for (const name of ahead) await writeFile(join(wal, name), Buffer.alloc(2 ** 24))
+    expect((await segments()).length).toBeGreaterThan(9)
+  })
+  await until(async () => (await segments()).length <= 4)
+})
+
+test('a holder that has stopped touching its file is named', async () => {
+  const pulse = new Pulse(store.folder)
+  expect(pulse.findSilence()).toBeNull()
+  pulse.start()()
+  expect(pulse.findSilence()).toBeNull()
+  await utimes(join(store.folder, 'holder.pid'), 60, 60)
+  expect(pulse.findSilence()).toMatchObject({
+    message: `process ${process.pid}, which runs it, has not responded since 1970-01-01 00:01 UTC`,
+    cure: expect.stringContaining(`kill -CONT ${process.pid}`),
+  })
 })
 
 test('after a panic the database starts again, with all that was committed and nothing else', async () => {

@@ -24,6 +24,8 @@ export async function backUp(
     await (await open(draft, 'w', 0o600)).close()
     const rows = await db.transaction(async (tx) => {
       await tx.query('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY')
+      // On a server it holds up nobody, so it may wait for a slow disk.
+      await tx.query('SET LOCAL idle_in_transaction_session_timeout = 0')
       const tally = { rows: 0 }
       await pipeline(dump(tx, tally, signal), createGzip(), createWriteStream(draft, { flush: true }))
       return tally.rows

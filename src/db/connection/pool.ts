@@ -1,43 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import pg from 'pg'
+import { type Clock, systemClock } from '../../clock.ts'
 import { codeOf, DatabaseLost } from '../../errors.ts'
+import { type Log, silentLog } from '../../log.ts'
 import { within } from '../../wait.ts'
 import { NOT_RUN } from '../embedded/protocol.ts'
-import { databaseLost, isConflict } from '../errors.ts'
+import { databaseLost, isConflict, isLockTimeout, Silence } from '../errors.ts'
 import type { Database, Queryable } from '../queryable.ts'
-
-/** Where connections come from: a PostgreSQL server, or whichever process holds the embedded database. */
-export interface Source {
-  readonly kind: Database['kind']
-  /** For messages, so without a password. */
-  readonly name: string
-  /** Asked anew for each connection. */
-  config(): pg.ClientConfig
-  /** Tries to make the database reachable again after `cause`, and says whether another try is worth it. */
-  recover(cause: unknown): Promise<boolean>
-  close(): Promise<void>
-}
+import { Connection, type Source } from './connection.ts'
+import { endFrozenTransactions } from './server.ts'
 
 /** SQLSTATEs of a broken connection, exhausted resources, a shutdown, a failing disk, and a read-only standby. */
 const LOSS_STATES = /^(08(?!P01)|53|57P|58|25006|25P03)/
 const MAX_TRIES = 20
 const CLOSE_TIMEOUT_MS = 1000
-
-const types = new pg.TypeOverrides()
-types.setTypeParser(pg.types.builtins.INT8, Number)
-types.setTypeParser(pg.types.builtins.NUMERIC, Number)
-
-export class Connection extends pg.Client {
-  broken = false
-
-  constructor(source: Pick<Source, 'config'>) {
-    super({ ...source.config(), types })
-    // The pool listens only while a connection is idle, and an unheard error would end the process.
-    this.on('error', () => {
-      this.broken = true
-    })
-  }
-}
+const WARN_EVERY_MS = 60_000
 
 /** One try at a piece of work. */
 interface Attempt extends Queryable {
@@ -48,15 +25,20 @@ interface Attempt extends Queryable {
 export class Pool implements Database {
   readonly kind: Database['kind']
   readonly #source: Source
+  readonly #log: Log
   readonly #pool: pg.Pool
+  /** What silences one connection has usually silenced all that were open. */
+  #silencedAt = Number.NEGATIVE_INFINITY
+  #warnedAt = Number.NEGATIVE_INFINITY
 
-  constructor(source: Source) {
+  constructor(source: Source, log: Log = silentLog, clock: Clock = systemClock) {
     this.kind = source.kind
     this.#source = source
+    this.#log = log
     // Given to the pool itself, the connect timeout would also limit the wait for a busy connection.
     class Client extends Connection {
       constructor() {
-        super(source)
+        super(source, clock)
       }
     }
     // The pool drops an idle connection that fails. The next query finds out whether the database is back.
@@ -94,19 +76,18 @@ export class Pool implements Database {
 
   /** Runs `work` again only where it is certain that nothing of it was applied. */
   async #persist<Result>(work: (attempt: Attempt) => Promise<Result>): Promise<Result> {
-    for (let tries = 1; ; tries++) {
+    for (let tries = 1, waits = 0; ; ) {
       const connection = await this.#connect()
       let lost = false
       const attempt: Attempt = {
         mayHaveCommitted: false,
         query: async (sql, values) => {
           try {
-            const result = await connection.query(sql, values && [...values])
-            // A script of several statements gives a list of results.
-            return result.rows ?? []
+            return await connection.run(sql, values)
           } catch (error) {
             if (!isLoss(error, connection)) throw error
             lost = true
+            if (error instanceof Silence) this.#silencedAt = performance.now()
             throw databaseLost(this.#source.name, error)
           }
         },
@@ -119,7 +100,19 @@ export class Pool implements Database {
       } finally {
         connection.release(lost)
       }
-      if (tries === MAX_TRIES || !(await this.#mayRepeat(failure, attempt, tries))) throw failure
+      if (isLockTimeout(failure)) await this.#lookIntoWait(++waits)
+      else if (tries === MAX_TRIES || !(await this.#mayRepeat(failure, attempt, tries++))) throw failure
+    }
+  }
+
+  /** Work that meets a lock lets go of its own and starts again, so that it holds up nothing else, as a heartbeat. */
+  async #lookIntoWait(waits: number): Promise<void> {
+    if (waits > 1 && performance.now() - this.#warnedAt > WARN_EVERY_MS) {
+      this.#warnedAt = performance.now()
+      this.#log.warn('work waits for a lock in the database, which a busy or frozen process holds')
+    }
+    for (const frozen of await endFrozenTransactions(this)) {
+      this.#log.warn(frozen, 'ended the transaction of a process that is frozen or cut off')
     }
   }
 
@@ -131,19 +124,29 @@ export class Pool implements Database {
     return (notRun || !attempt.mayHaveCommitted) && this.#source.recover(failure.cause)
   }
 
-  async #connect(): Promise<pg.PoolClient> {
+  async #connect(): Promise<pg.PoolClient & Connection> {
     for (let tries = 1; ; tries++) {
       try {
-        return await this.#pool.connect()
+        return await this.#takeConnection()
       } catch (error) {
         const hopeless = this.#pool.ending || tries === MAX_TRIES || !(await this.#source.recover(error))
         if (hopeless) throw databaseLost(this.#source.name, error)
       }
     }
   }
+
+  async #takeConnection(): Promise<pg.PoolClient & Connection> {
+    for (;;) {
+      const connection = await this.#pool.connect()
+      if (!(connection instanceof Connection)) throw new Error('the pool has made a connection of another kind')
+      if (connection.openedAt > this.#silencedAt) return connection
+      connection.release(true)
+      connection.abandon()
+    }
+  }
 }
 
-function isLoss(error: unknown, connection: pg.PoolClient): boolean {
+function isLoss(error: unknown, connection: Connection): boolean {
   if (error instanceof pg.DatabaseError) return LOSS_STATES.test(error.code ?? '')
-  return connection instanceof Connection && connection.broken
+  return connection.broken
 }

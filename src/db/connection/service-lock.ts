@@ -1,10 +1,11 @@
 import { createServer } from 'node:net'
 import { repeat } from '../../background.ts'
-import { codeOf, OperatorError } from '../../errors.ts'
-import { databaseLost } from '../errors.ts'
+import { messageOf, OperatorError } from '../../errors.ts'
+import { type Log, silentLog } from '../../log.ts'
+import { databaseLost, isLockTimeout, Silence } from '../errors.ts'
 import { LOCK_SPACE } from '../migrations.ts'
 import type { Whereabouts } from '../open.ts'
-import { Connection } from './pool.ts'
+import { Connection } from './connection.ts'
 import { serverSource } from './server.ts'
 import { openSocketFolder, SocketLock } from './socket-lock.ts'
 
@@ -13,12 +14,11 @@ interface ServiceLock {
 }
 
 const SOCKET_PREFIX = 'service.'
-const LOCK_NOT_AVAILABLE = '55P03'
 const RETAKE_EVERY_MS = 5000
 
 /** Keeps a second service off the same data. The lock ends with its process, so a restart after a kill is not held up. */
-export async function lockService({ database, dataDir }: Whereabouts): Promise<ServiceLock> {
-  const lock = database === null ? await lockFolder(dataDir) : await lockServer(database)
+export async function lockService({ database, dataDir }: Whereabouts, log: Log = silentLog): Promise<ServiceLock> {
+  const lock = database === null ? await lockFolder(dataDir) : await lockServer(database, log)
   if (lock) return lock
   const data = database === null ? dataDir : serverSource(database).name
   throw new OperatorError(`"lupa serve" is already running on ${data}. Stop it first; "lupa status" shows its process.`)
@@ -36,37 +36,56 @@ async function lockFolder(dataDir: string): Promise<ServiceLock | null> {
   return null
 }
 
-async function lockServer(url: string): Promise<ServiceLock | null> {
-  let holder = await connectAndLock(url)
-  if (holder === null) return null
+async function lockServer(url: string, log: Log): Promise<ServiceLock | null> {
+  const first = await connectAndLock(url, null)
+  if (first === null) return null
+  let holder = first
+  let isHeld = true
   const released = new AbortController()
-  // The lock goes with the connection when the server restarts.
+  // The lock goes with the connection, when the server restarts or the network drops it without a word.
   const retaking = repeat({ signal: released.signal, everyMs: RETAKE_EVERY_MS }, async () => {
-    if (holder === null || holder.broken) holder = await connectAndLock(url).catch(() => null)
+    try {
+      if (isHeld) return await holder.run('SELECT')
+    } catch (error) {
+      // Any other loss meets the rest of the service too, which reports it.
+      log[error instanceof Silence ? 'warn' : 'debug']({ cause: messageOf(error) }, "taking the service's lock again")
+      holder.abandon()
+    }
+    if (released.signal.aborted) return
+    const next = await connectAndLock(url, holder.backend).catch(() => null)
+    isHeld = next !== null
+    holder = next ?? holder
   })
   return {
     async release() {
       released.abort()
-      // Not awaited: a server that has stopped answering must not delay the service's end.
-      void retaking.then(() => holder?.end())
+      // A server that has stopped answering must not delay the service's end.
+      holder.abandon()
+      void retaking.then(() => holder.abandon())
     },
   }
 }
 
-async function connectAndLock(url: string): Promise<Connection | null> {
+/** `former` is the server's process that held the lock for this service, and may not have noticed the loss. */
+async function connectAndLock(url: string, former: number | null): Promise<Connection | null> {
   const source = serverSource(url)
   const connection = new Connection(source)
   try {
     await connection.connect()
+    await connection.run(
+      `SELECT pg_terminate_backend(pid) FROM pg_locks
+       WHERE pid = $1 AND locktype = 'advisory' AND classid = ${LOCK_SPACE} AND objid = 2`,
+      [former],
+    )
     // The server needs a moment to notice that a process has died, and keep-alives to notice that its machine has.
-    await connection.query(`
+    await connection.run(`
       SET lock_timeout = '2s'; SET idle_session_timeout = 0;
       SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
       SELECT pg_advisory_lock(${LOCK_SPACE}, 2)`)
     return connection
   } catch (error) {
-    await connection.end()
-    if (codeOf(error) === LOCK_NOT_AVAILABLE) return null
+    connection.abandon()
+    if (isLockTimeout(error)) return null
     throw databaseLost(source.name, error)
   }
 }

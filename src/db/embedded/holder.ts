@@ -13,8 +13,11 @@ async function hold({ dataDir, socketFolder }: HolderOptions, parent: MessagePor
   const tell = (news: HolderMessage) => parent.postMessage(news)
   const multiplexer = new SessionMultiplexer()
   // A failure of the database is left unhandled: it ends the thread, which frees the lock for a fresh start.
-  const server = createServer((socket) => void multiplexer.serve(socket))
+  const server = createServer(
+    (socket) => void multiplexer.serve(socket.on('timeout', () => tell('dropped-frozen-client'))),
+  )
   if (!(await databaseLock(socketFolder).take(server))) return
+  tell('holding')
 
   const { Engine } = await import('./engine.ts')
   const engine = await Engine.start(dataDir, () => tell('creating'))

@@ -1,6 +1,7 @@
 import { once } from 'node:events'
 import type { Socket } from 'node:net'
 import { within } from '../../wait.ts'
+import { MAX_IDLE_IN_TRANSACTION_MS } from '../queryable.ts'
 import { NOT_RUN } from './protocol.ts'
 import { fatalError, leavesTransactionOpen, RequestReader, ROLLBACK, WELCOME } from './wire.ts'
 
@@ -9,8 +10,6 @@ export interface Session {
   run(request: Buffer): Promise<Buffer>
 }
 
-/** A client that is suspended in a transaction must not hold up the others for ever. */
-const IDLE_IN_TRANSACTION_MS = 60_000
 const TRANSACTION_GRACE_MS = 2000
 const FAREWELL_GRACE_MS = 1000
 
@@ -74,7 +73,7 @@ export class SessionMultiplexer {
     let reply = await session.run(first)
     socket.write(reply)
     while (leavesTransactionOpen(reply)) {
-      socket.setTimeout(IDLE_IN_TRANSACTION_MS)
+      socket.setTimeout(MAX_IDLE_IN_TRANSACTION_MS)
       const next = await later.next()
       socket.setTimeout(0)
       reply = await session.run(next.done ? ROLLBACK : next.value)

@@ -17,4 +17,4 @@ export interface HolderOptions {
 }
 
 /** Sent by the holder's thread. If it ends with no such message, another process was quicker to take the lock. */
-export type HolderMessage = 'creating' | 'ready'
+export type HolderMessage = 'holding' | 'creating' | 'ready' | 'dropped-frozen-client'

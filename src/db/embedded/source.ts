@@ -4,10 +4,11 @@ import { survive } from '../../background.ts'
 import { codeOf, DatabaseLost, explainFileError, messageOf } from '../../errors.ts'
 import type { Log } from '../../log.ts'
 import { packagePath } from '../../package.ts'
-import type { Source } from '../connection/pool.ts'
+import type { Source } from '../connection/connection.ts'
 import { openSocketFolder, type SocketFolder } from '../connection/socket-lock.ts'
-import { databaseLost } from '../errors.ts'
+import { databaseLost, Silence } from '../errors.ts'
 import { databaseLock, type HolderMessage, type HolderOptions } from './protocol.ts'
+import { Pulse } from './pulse.ts'
 
 /** A start takes a second of a core, and every waiting part of the service would ask for one. */
 const REST_AFTER_FAILED_START_MS = 5000
@@ -29,9 +30,11 @@ export async function embeddedSource(dataDir: string, log: Log): Promise<Source>
 class EmbeddedSource implements Source {
   readonly kind = 'embedded'
   readonly name: string
+  readonly maxSilentChecks = 2
   readonly #dataDir: string
   readonly #sockets: SocketFolder
   readonly #log: Log
+  readonly #pulse: Pulse
   #port = 0
   #reaching: Promise<void> | null = null
   #thread: { worker: Worker; ended: Promise<unknown> } | null = null
@@ -43,6 +46,7 @@ class EmbeddedSource implements Source {
     this.#dataDir = dataDir
     this.#sockets = sockets
     this.#log = log
+    this.#pulse = new Pulse(sockets.path)
   }
 
   config() {
@@ -50,9 +54,17 @@ class EmbeddedSource implements Source {
     return { host: this.#sockets.path, port: this.#port, user: 'postgres', ssl: false }
   }
 
+  async isAtWork(): Promise<boolean> {
+    return this.#pulse.findSilence() === null
+  }
+
+  explainSilence(): Silence {
+    return this.#pulse.findSilence() ?? new Silence('the process that runs it was frozen', 'Try again.')
+  }
+
   async recover(cause: unknown): Promise<boolean> {
-    // Another holder would find the same disk or memory exhausted.
-    if (this.#closed || /^(53|58)/.test(codeOf(cause) ?? '')) return false
+    // Another holder would find the same disk or memory exhausted, and a frozen one keeps the lock.
+    if (this.#closed || cause instanceof Silence || /^(53|58)/.test(codeOf(cause) ?? '')) return false
     await this.reach()
     return true
   }
@@ -93,9 +105,13 @@ class EmbeddedSource implements Source {
     return new Promise((resolve, reject) => {
       let ready = false
       worker.on('message', (news: HolderMessage) => {
-        ready = news === 'ready'
-        if (ready) resolve()
-        else this.#log.info({ folder: this.#dataDir }, 'creating the embedded database')
+        if (news === 'holding') worker.once('exit', this.#pulse.start())
+        else if (news === 'creating') this.#log.info({ folder: this.#dataDir }, 'creating the embedded database')
+        else if (news === 'dropped-frozen-client') this.#log.warn('ended the transaction of a process that is frozen')
+        else {
+          ready = true
+          resolve()
+        }
       })
       worker.on('error', (error) => {
         if (ready) return survive(this.#log, databaseLost(this.name, error))

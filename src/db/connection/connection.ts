@@ -1,0 +1,90 @@
+import { Socket } from 'node:net'
+import pg from 'pg'
+import { type Clock, systemClock } from '../../clock.ts'
+import type { Silence } from '../errors.ts'
+import type { Database } from '../queryable.ts'
+
+/** Where connections come from: a PostgreSQL server, or whichever process holds the embedded database. */
+export interface Source {
+  readonly kind: Database['kind']
+  /** For messages, so without a password. */
+  readonly name: string
+  /** Asked anew for each connection. */
+  config(): pg.ClientConfig
+  /** Finds out, by another way than the connection, whether the database's process `backend` is busy with a reply. */
+  isAtWork(backend: number | null): Promise<boolean>
+  /** How many checks in a row may find no sign of life before a connection is given up. */
+  readonly maxSilentChecks: number
+  explainSilence(): Silence
+  /** Tries to make the database reachable again after `cause`, and says whether another try is worth it. */
+  recover(cause: unknown): Promise<boolean>
+  close(): Promise<void>
+}
+
+const CHECK_EVERY_MS = 5000
+
+const types = new pg.TypeOverrides()
+types.setTypeParser(pg.types.builtins.INT8, Number)
+types.setTypeParser(pg.types.builtins.NUMERIC, Number)
+
+/**
+ * A connection that waits for as long as the database works, and no longer. It counts checks rather than time, so
+ * that a suspension of this process is not taken for silence.
+ */
+export class Connection extends pg.Client {
+  broken = false
+  /** The server's process for this connection. Asked for, since a pooler makes up the one in its greeting. */
+  backend: number | null = null
+  readonly openedAt = performance.now()
+  readonly #source: Source
+  #isWaiting = true
+  #bytesRead = 0
+  #silentChecks = 0
+
+  constructor(source: Source, clock: Clock = systemClock) {
+    super({ ...source.config(), types })
+    this.#source = source
+    // The pool listens only while a connection is idle, and an unheard error would end the process.
+    this.on('error', () => {
+      this.broken = true
+    })
+    this.once('connect', () => {
+      this.#isWaiting = false
+    })
+    const check = () => {
+      cancel = clock.after(CHECK_EVERY_MS, check)
+      this.#checkForLife()
+    }
+    let cancel = clock.after(CHECK_EVERY_MS, check)
+    this.once('end', () => cancel())
+  }
+
+  async run<Row>(sql: string, values?: readonly unknown[]): Promise<Row[]> {
+    this.#isWaiting = true
+    try {
+      this.backend ??= (await this.query('SELECT pg_backend_pid() AS pid')).rows[0].pid
+      // A script of several statements gives a list of results.
+      return (await this.query(sql, values && [...values])).rows ?? []
+    } finally {
+      this.#isWaiting = false
+    }
+  }
+
+  /** Unlike `end`, it waits for no word from the other side. */
+  abandon(reason?: Error): void {
+    this.connection.stream.destroy(reason)
+  }
+
+  #checkForLife(): void {
+    const { stream } = this.connection
+    const before = this.#bytesRead
+    if (stream instanceof Socket) this.#bytesRead = stream.bytesRead
+    if (!this.#isWaiting || this.#bytesRead !== before) this.#silentChecks = 0
+    else if (this.#silentChecks++ >= this.#source.maxSilentChecks) this.abandon(this.#source.explainSilence())
+    else {
+      void this.#source.isAtWork(this.backend).then((atWork) => {
+        if (atWork) this.#silentChecks = 0
+      })
+    }
+  }
+}

@@ -1,0 +1,51 @@
+// The holder's thread answers nobody during a long query, just as if its process were frozen. To tell the two apart,
+// the main thread of that process keeps touching a file.
+
+import { readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { formatTime } from '../../format.ts'
+import { Silence } from '../errors.ts'
+
+const TOUCH_EVERY_MS = 2000
+const MAX_AGE_MS = 10_000
+
+export class Pulse {
+  readonly #file: string
+
+  constructor(socketFolder: string) {
+    this.#file = join(socketFolder, 'holder.pid')
+  }
+
+  /** Returns the way to stop. */
+  start(): () => void {
+    let isWritten = false
+    const touch = () => {
+      try {
+        if (isWritten) utimesSync(this.#file, new Date(), new Date())
+        else writeFileSync(this.#file, String(process.pid))
+        isWritten = true
+      } catch {
+        // On a full disk the database's own errors say more.
+        isWritten = false
+      }
+    }
+    touch()
+    const timer = setInterval(touch, TOUCH_EVERY_MS).unref()
+    return () => clearInterval(timer)
+  }
+
+  /** Null unless the file shows that its process has stopped. */
+  findSilence(): Silence | null {
+    try {
+      const { mtime } = statSync(this.#file)
+      if (Date.now() - mtime.getTime() < MAX_AGE_MS) return null
+      const pid = readFileSync(this.#file, 'utf8')
+      return new Silence(
+        `process ${pid}, which runs it, has not responded since ${formatTime(mtime)}`,
+        `Resume it with "kill -CONT ${pid}", or end it with "kill -KILL ${pid}" so that another can take over.`,
+      )
+    } catch {
+      return null
+    }
+  }
+}

@@ -108,7 +108,7 @@ async function fetchPolitely(
     recordsContact: false,
     candidates: () => (outcomes.length === 0 ? givenCapsules([capsuleId]) : null),
     load: async () => new Map([[capsuleId, outcomes.length === 0 ? [taskFor(program.spec, url, 0)] : []]]),
-    keepsBody: (_task, header) => needsBody(program, header),
+    keepsBody: (_task, header) => needsBody(program, new Scope(program.spec), { url, depth: 0 }, header),
     toResult(_task, outcome) {
       outcomes.push(outcome.kind === 'slowed' ? 'postponed' : outcome)
       return null

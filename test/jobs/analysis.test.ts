@@ -2,10 +2,12 @@ import { readFileSync } from 'node:fs'
 import { afterAll, describe, expect, test } from 'vitest'
 import { parseHeader } from '../../src/gemini/header.ts'
 import { parseUrl } from '../../src/gemini/url.ts'
+import { Scope } from '../../src/jobs/analysis/matching.ts'
 import { AnalysisPool } from '../../src/jobs/analysis/pool.ts'
 import { AnalysisThread, checkApp } from '../../src/jobs/analysis/thread.ts'
 import { checkSpec } from '../../src/jobs/definition.ts'
 import { MAX_THREADS } from '../../src/jobs/limits.ts'
+import { needsBody } from '../../src/jobs/runs/visit.ts'
 import { packagePath } from '../../src/package.ts'
 
 const thread = new AnalysisThread()
@@ -226,6 +228,22 @@ describe('an app', () => {
       links: ['gemini://den.test/next'],
     })
   })
+})
+
+test.each([
+  [{ keywords: ['a'] }, [], ['text/gemini', 'text/plain']],
+  [{ analyse: '/log/' }, [], ['text/gemini']],
+  [{ analyse: '/log/', depth: 1 }, [], []],
+  [{ depth: 1 }, ['processDocument'], ['text/gemini', 'text/plain', 'video/mp4']],
+  [{ mediaTypes: ['video/*'], depth: 2 }, ['processDocument'], ['text/gemini', 'video/mp4']],
+  [{ mediaTypes: ['text/plain'] }, ['parseLinks'], ['text/gemini', 'text/plain', 'video/mp4']],
+  [{ mediaTypes: ['text/plain'], depth: 1 }, ['parseLinks'], ['text/plain']],
+  [{ mediaTypes: ['text/plain'] }, null, ['text/gemini', 'text/plain', 'video/mp4']],
+])('at depth 1, a job with %j and the hooks %j reads %j', (fields, hooks, read) => {
+  const job = { ...program(hooks?.length === 0 ? null : '', fields), hooks }
+  const task = { url: parseUrl('gemini://den.test/'), depth: 1 }
+  const reads = (type) => needsBody(job, new Scope(job.spec), task, parseHeader(`20 ${type}`))
+  expect(['text/gemini', 'text/plain', 'video/mp4'].filter(reads)).toEqual(read)
 })
 
 describe('the examples', () => {

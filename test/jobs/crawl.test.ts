@@ -12,6 +12,8 @@ import { finished, heldPage, linesOf, parseCrawled } from './support.ts'
 const range = (count: number) => Array.from({ length: count }, (_, index) => index)
 const held = {
   shortcut: heldPage(linksTo('//long.test/2', '//long.test/r6')),
+  early: heldPage(linksTo('//unread.test/1')),
+  late: heldPage(linksTo('/end')),
   growing: heldPage(gemtext('wolf')),
   cancelled: heldPage(gemtext('wolf')),
 }
@@ -59,6 +61,9 @@ beforeAll(async () => {
       },
     },
     { host: 'short.test', pages: { '/': held.shortcut.page } },
+    { host: 'early.test', pages: { '/': held.early.page } },
+    { host: 'unread.test', pages: { '/': linksTo('/0'), '/0': linksTo('/1'), '/1': linksTo('/end') } },
+    { host: 'racing.test', pages: { '/': linksTo('/1'), '/1': held.late.page } },
     { host: 'growing.test', pages: { '/': held.growing.page } },
     { host: 'cancelled.test', pages: { '/': linksTo('/held'), '/held': held.cancelled.page } },
     { host: 'shared.test', pages: { '/~busy/robots.txt': '41 Later\r\n', '/~fine/': gemtext('wolf') } },
@@ -144,6 +149,23 @@ test('a shorter way that turns up late brings pages into scope, and none is fetc
   expect([1, 2, 3, 4, 5].map((page) => depths[`long.test/${page}`])).toEqual([1, 1, 2, 3, undefined])
   expect([depths['long.test/r5'], statuses['long.test/r6']]).toEqual([1, '20'])
   expect(new Set(space.pathsAsked('long.test')).size).toBe(space.pathsAsked('long.test').length)
+})
+
+test('a page left unread at the limit of depth is fetched again when a shorter way turns up', async () => {
+  const { id } = await jobs.submit({ seeds: ['unread.test', 'early.test'], depth: 2, analyse: 'nothing' })
+  await until(async () => (await statusesOf(id))['unread.test/1'] === '20')
+  held.early.open()
+  const { depths, run: summary } = await finished(jobs, id)
+  expect(depths).toMatchObject({ 'unread.test/1': 1, 'unread.test/end': 2 })
+  expect(summary.counts).toMatchObject({ fetched: 6, crawlStatus: { 20: 4 }, analysisStatus: { 'not-processed': 5 } })
+})
+
+test('so is one that comes nearer while it is being fetched', async () => {
+  const { id } = await jobs.submit({ seeds: ['racing.test'], depth: 1, analyse: 'nothing' })
+  await until(() => space.pathsAsked('racing.test').includes('/1'))
+  await jobs.addUrls(id, ['racing.test/1'])
+  held.late.open()
+  expect((await finished(jobs, id)).depths).toEqual({ 'racing.test/': 0, 'racing.test/1': 0, 'racing.test/end': 1 })
 })
 
 test('max-pages is exact over several capsules', async () => {

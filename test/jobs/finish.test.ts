@@ -53,6 +53,7 @@ describe('in the sandbox', () => {
 
   test.each([
     ['throws', 'null.x', 'app-error', /TypeError.*line 3/],
+    ['takes the results for an array', 'return { pages: results.length }', 'app-error', /no length.*line 3/],
     ['returns NaN', 'return { mean: 0 / 0 }', 'app-error', /summary.mean is NaN/],
     ['fills its memory', 'for (const all = [];;) all.push(new Uint8Array(1e6))', 'app-error', /memory/],
     ['returns too much', "return 'x'.repeat(2 ** 20)", 'result-too-large', /max-result/],

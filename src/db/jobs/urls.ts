@@ -35,7 +35,7 @@ const GIVEN_URLS = `${ofRun('$2')} AND url.number = ANY(ARRAY(SELECT number FROM
 /** The pending URLs nearest to a seed, as many as each queue has reserved, one from each queue in turn. */
 export const nextUrls = withRows(
   { runId: 'int', capsuleId: 'int', reserved: 'int' },
-  `SELECT "runId", "capsuleId", number, path, hops
+  `SELECT "runId", "capsuleId", number, path, depth, hops
    FROM (SELECT *, row_number() OVER () AS place FROM given) queue,
    LATERAL (
      SELECT number, path, depth, hops FROM job_urls
@@ -43,16 +43,16 @@ export const nextUrls = withRows(
      ORDER BY depth, number LIMIT reserved
    ) url
    ORDER BY row_number() OVER (PARTITION BY place ORDER BY depth, number), place`,
-)<Pick<Position, 'capsuleId' | 'number' | 'path' | 'hops'> & { runId: number }>
+)<Pick<Position, 'capsuleId' | 'number' | 'path' | 'depth' | 'hops'> & { runId: number }>
 
 /** Takes the run's id after the rows, as do those below. LIMIT keeps this one lookup for each URL. */
 export const findUrls = withRows(
   { capsuleId: 'int', path: 'text' },
   `SELECT url.* FROM given, LATERAL (
-     SELECT ${POSITION} FROM job_urls url
+     SELECT ${POSITION}, coalesce(crawl_status LIKE '2%' AND targets IS NULL, false) AS "lacksLinks" FROM job_urls url
      WHERE capsule_id = given."capsuleId" AND url.path = given.path AND ${ofRun('$2')} LIMIT 1
    ) url`,
-)<Position>
+)<Position & { lacksLinks: boolean }>
 
 export const insertUrls = withRows(
   POSITION_COLUMNS,

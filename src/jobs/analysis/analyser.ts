@@ -43,7 +43,7 @@ export class Analyser {
     const app = this.#app
     let appMs = 0
     let result: JsonValue | Uint8Array | undefined
-    if (app && (app.hooks.includes('parseLinks') || wanted)) {
+    if (app && answer.body !== null && (app.hooks.includes('parseLinks') || wanted)) {
       const start = performance.now()
       const deadline = start + this.#spec.appTimeout * 1000
       const failed = (fault: Fault): Analysis => ({ links, fault, appMs: performance.now() - start })

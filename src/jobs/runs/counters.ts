@@ -28,7 +28,7 @@ export class RunCounters {
     this.#tally(crawlStatus, analysisStatus, count)
   }
 
-  /** A skipped URL is pending again. */
+  /** A URL that was not analysed is pending again. */
   reopened(capsuleId: number, crawlStatus: string): void {
     this.closed(capsuleId, crawlStatus, 'not-processed', -1)
   }

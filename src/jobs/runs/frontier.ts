@@ -35,7 +35,8 @@ export function discoveriesFrom(
 
 /**
  * Adds the URLs that a run does not have yet. Capsules are crawled side by side, so a shorter way to a page may turn
- * up after it was fetched. Then all that the page leads to comes nearer too, and may come into scope.
+ * up after it was fetched. Then all that the page leads to comes nearer too, and may come into scope. A page whose
+ * links were left unread, since it was at the limit of `depth`, is fetched again.
  */
 export async function extendFrontier(
   tx: Queryable,
@@ -51,10 +52,12 @@ export async function extendFrontier(
       const key = keyOf(row.capsuleId, row.path)
       const discovery = next.get(key)
       next.delete(key)
-      if (!discovery || (discovery.depth >= row.depth && discovery.hops >= row.hops)) continue
+      if (!discovery) continue
+      const refetch = row.lacksLinks && spec.depth !== null && discovery.depth < spec.depth
+      if (!refetch && discovery.depth >= row.depth && discovery.hops >= row.hops) continue
       const best = merge(discovery, { ...discovery, depth: row.depth, hops: row.hops, referrer: row.referrer })
-      const revived = row.crawlStatus === 'redirect-limit' && skipReason(best, spec) === null
-      if (revived) counters.reopened(row.capsuleId, 'redirect-limit')
+      const revived = refetch || (row.crawlStatus === 'redirect-limit' && skipReason(best, spec) === null)
+      if (revived && row.crawlStatus !== null) counters.reopened(row.capsuleId, row.crawlStatus)
       nearer.set(row.number, {
         ...positionOf(best, row.number, revived ? null : row.crawlStatus),
         href: discovery.url.href,

@@ -19,6 +19,8 @@ export interface PageResult {
   readonly url: GeminiUrl
   readonly visit: Visit
   readonly links: readonly GeminiUrl[]
+  /** It may have links, but its body was not read. */
+  readonly lacksLinks: boolean
   /** For results.jsonl. */
   readonly line: string | null
   readonly appMs: number
@@ -41,14 +43,16 @@ export async function recordResults(
     })
     const redirects = result.visit.redirectTo !== null
     // Without a limit on depth, a shorter way to a page cannot bring its links into scope.
-    return { ...result, targets, redirects, kept: redirects || spec.depth !== null ? targets : null }
+    const keeps = redirects || (spec.depth !== null && !result.lacksLinks)
+    return { ...result, targets, redirects, kept: keeps ? targets : null }
   })
   const visits = pages.map(({ visit, kept }) => ({ ...visit, targets: kept }))
   const recorded = await recordVisits(tx, visits, run.id)
   const places = new Map(recorded.map((place) => [place.number, place]))
 
   const lines: string[] = []
-  const discoveries = pages.flatMap(({ capsuleId, url, visit, links, line, appMs, targets, redirects, kept }) => {
+  const discoveries = pages.flatMap((page) => {
+    const { capsuleId, url, visit, links, line, appMs, targets, redirects, kept } = page
     const place = places.get(visit.number)
     if (!place) return []
     places.delete(visit.number)
@@ -58,6 +62,8 @@ export async function recordResults(
     run.appMs += appMs
     run.linksDropped += links.length - targets.length
     run.rowBytes += kept ? JSON.stringify(kept).length : 0
+    // It may have come nearer while it was being fetched, which the frontier will see.
+    if (page.lacksLinks) return [{ ...place, capsuleId, url, referrer: null }]
     return discoveriesFrom({ ...place, href: url.href, redirects }, targets)
   })
   await extendFrontier(tx, counters, spec, discoveries)

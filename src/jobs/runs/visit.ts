@@ -6,6 +6,7 @@ import type { Visit } from '../../db/jobs/urls.ts'
 import { type Header, statusClass } from '../../gemini/header.ts'
 import { type GeminiUrl, redirectTarget } from '../../gemini/url.ts'
 import { isFailure, type PauseReason } from '../../reasons.ts'
+import type { Scope } from '../analysis/matching.ts'
 import { isTextual, type Page, type Program, type Report } from '../analysis/protocol.ts'
 
 export type FinalOutcome = Exclude<Outcome, { kind: 'slowed' }>
@@ -17,8 +18,20 @@ export function taskFor(spec: JobSpec, url: GeminiUrl, hops: number): Task {
   return { url, hops, followQueries: spec.followQueries, agents: agentsOf(spec) }
 }
 
-export function needsBody({ app }: Program, { mediaType }: Header): boolean {
-  return mediaType !== null && (app !== null || isTextual(mediaType))
+/** Whether anything will read a page's body: its analysis, or the search for links. */
+export function needsBody(
+  program: Program,
+  scope: Scope,
+  { url, depth }: { url: GeminiUrl; depth: number },
+  { mediaType }: Header,
+): boolean {
+  if (mediaType === null) return false
+  if (mayHaveLinks(program, mediaType) && depth < (program.spec.depth ?? Number.POSITIVE_INFINITY)) return true
+  return (program.app !== null || isTextual(mediaType)) && scope.analyses(url.href, mediaType)
+}
+
+export function mayHaveLinks({ app, hooks }: Program, mediaType: string | null): boolean {
+  return mediaType === 'text/gemini' || (mediaType !== null && (hooks?.includes('parseLinks') ?? app !== null))
 }
 
 /** The page to analyse, if the outcome is a success or a redirect. */

@@ -14,12 +14,13 @@ import { RunCounters } from './counters.ts'
 import { OpenRun } from './open-run.ts'
 import { type PageResult, recordResults } from './record.ts'
 import { reserveTurns } from './reserve.ts'
-import { needsBody, pageOf, taskFor, visitOf } from './visit.ts'
+import { mayHaveLinks, needsBody, pageOf, taskFor, visitOf } from './visit.ts'
 
 interface JobTask extends Task {
   readonly run: OpenRun
   readonly capsuleId: number
   readonly number: number
+  readonly depth: number
 }
 
 type JobResult = { readonly run: OpenRun; readonly capsuleId: number } & (
@@ -66,12 +67,14 @@ export class JobWorkload implements Workload<JobTask, JobResult> {
     const queues = await this.#db.transaction((tx) => reserveTurns(tx, shares, this.#room()))
     const names = new Map(shares.map(({ capsuleId, capsule }) => [capsuleId, capsule]))
     const tasks = new Map(shares.map(({ capsuleId }): [number, JobTask[]] => [capsuleId, []]))
-    for (const { runId, capsuleId, number, path, hops } of await nextUrls(db, queues)) {
+    for (const { runId, capsuleId, number, path, depth, hops } of await nextUrls(db, queues)) {
       const run = this.#runs.get(runId)
       const capsule = names.get(capsuleId)
       if (!run || !capsule) continue
       run.countTask(capsuleId, 1)
-      tasks.get(capsuleId)?.push({ ...taskFor(run.program.spec, urlAt(capsule, path), hops), run, capsuleId, number })
+      tasks
+        .get(capsuleId)
+        ?.push({ ...taskFor(run.program.spec, urlAt(capsule, path), hops), run, capsuleId, number, depth })
     }
     return tasks
   }
@@ -80,8 +83,8 @@ export class JobWorkload implements Workload<JobTask, JobResult> {
     return run.isClosed
   }
 
-  keepsBody({ run }: JobTask, header: Header): boolean {
-    return needsBody(run.program, header)
+  keepsBody(task: JobTask, header: Header): boolean {
+    return needsBody(task.run.program, task.run.scope, task, header)
   }
 
   async toResult({ run, capsuleId, number, url }: JobTask, outcome: Outcome): Promise<JobResult> {
@@ -97,6 +100,7 @@ export class JobWorkload implements Workload<JobTask, JobResult> {
         capsuleId,
         url,
         links,
+        lacksLinks: page?.answer.body === null && mayHaveLinks(run.program, page.answer.header.mediaType),
         line,
         appMs,
         visit: { ...visitOf(url, outcome, report), number },

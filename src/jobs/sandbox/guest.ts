@@ -154,7 +154,16 @@ export function makeDriver(ask: Ask, toJson: ReturnType<typeof makeToJson>) {
       return result instanceof Uint8Array ? result.slice().buffer : toJson(result, 'result')
     },
     async finish(): Promise<string> {
-      return toJson(await app.finish?.({ [Symbol.iterator]: readResults }), 'summary') ?? 'null'
+      const results = { [Symbol.iterator]: readResults }
+      // Otherwise `results.length` would quietly be undefined.
+      for (const name of Object.getOwnPropertyNames(Array.prototype).filter((each) => !(each in results))) {
+        Object.defineProperty(results, name, {
+          get() {
+            throw new TypeError(`results has no ${name}, as it is no array: loop over it, or use [...results]`)
+          },
+        })
+      }
+      return toJson(await app.finish?.(results), 'summary') ?? 'null'
     },
   }
 }

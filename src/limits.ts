@@ -17,8 +17,12 @@ export const MAX_ADDRESSES_TRIED = 8
 export const MAX_TIMEOUTS_IN_A_ROW = 5
 /** Once a host has sent this many 44s, one for a lodger's robots.txt also postpones that lodger. */
 export const LODGER_SLOW_DOWNS = 3
-/** robots.txt is read this far even under a smaller `max-size`, as RFC 9309 asks. */
-export const MIN_ROBOTS_BYTES = 512 * 1024
+/** Whatever `max-size` is. RFC 9309 asks for half of this. */
+export const MAX_ROBOTS_BYTES = 1024 * 1024
+export const MAX_ADDRESS_PAUSE_SECONDS = HOUR_SECONDS
+/** A 52 is asked again, and a file of over so many bytes that is not text is read again, only after this long. */
+export const RARE_REVISIT_DAYS = 90
+export const LARGE_FILE_BYTES = 1_000_000
 
 export const MAX_RESOLUTION_AGE_SECONDS = HOUR_SECONDS
 export const ROBOTS_REFRESH_SECONDS = DAY_SECONDS

@@ -28,6 +28,16 @@ const SKIPS = {
     cause: 'its host has no public address',
     advice: 'Give the name a public address in the DNS.',
   },
+  'no-route': {
+    label: 'Lupa cannot reach this kind of address',
+    cause: "its host has only addresses of a family, usually IPv6, that Lupa's machine cannot reach",
+    advice: 'The capsule may well be sound. Give the name an address of the other family too, or tell the operator.',
+  },
+  'other-network': {
+    label: 'it is on Tor or I2P',
+    cause: 'its host is on Tor or I2P, where Lupa does not go',
+    advice: 'Only a capsule with a name in the DNS can be counted.',
+  },
   'redirect-limit': {
     label: 'too many redirects in a row',
     cause: `it lies over ${MAX_REDIRECTS} redirects away (redirect-limit)`,

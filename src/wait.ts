@@ -32,3 +32,16 @@ export function onAbort(signal: AbortSignal, callback: () => void): () => void {
 function callAll(this: AbortSignal): void {
   for (const callback of callbacksBySignal.get(this) ?? []) callback()
 }
+
+const MAX_SLICE_MS = 10
+
+/** Calls `step` for each item until it returns false, and lets sockets and timers have their turn in between. */
+export async function forEachYielding<Item>(items: Iterable<Item>, step: (item: Item) => unknown): Promise<void> {
+  let sliceEnd = performance.now() + MAX_SLICE_MS
+  for (const item of items) {
+    if (step(item) === false) return
+    if (performance.now() < sliceEnd) continue
+    await new Promise(setImmediate)
+    sliceEnd = performance.now() + MAX_SLICE_MS
+  }
+}

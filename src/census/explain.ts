@@ -15,7 +15,17 @@ import type { Cap } from '../limits.ts'
 import { domainFacts } from '../politeness/domain.ts'
 import { isFailure } from '../reasons.ts'
 import { lodgerHasRoom } from './admission.ts'
-import { FORGOTTEN, HIDDEN, UNKNOWN, type Wording, wordCap, wordPause, wordRecord, wordSkip } from './explanations.ts'
+import {
+  FORGOTTEN,
+  HIDDEN,
+  UNKNOWN,
+  type Wording,
+  wordCap,
+  wordPause,
+  wordRecord,
+  wordRobotsFailure,
+  wordSkip,
+} from './explanations.ts'
 
 export interface Explanation extends Wording {
   readonly url: string
@@ -93,6 +103,9 @@ export async function explain(
     ...bare,
     ...referrers,
     ...(record.outcome === 'skipped' && skip ? wordSkip(skip) : wordRecord(record, settings)),
+    ...(capsule.failedAtRobots &&
+      (record.outcome === 'pending' || (path === '/' && record.outcome === 'failed')) &&
+      wordRobotsFailure(record)),
     outcome: record.outcome,
     reason: record.reason,
     status: record.status,

@@ -53,7 +53,7 @@ export function wordRecord({ outcome, reason, status, truncated, failures }: Url
   if (isFailure(reason)) return say(`Failed: ${REASONS[reason].cause} (${reason}).`, RETRIED)
   if (outcome !== 'answered' || status === null) {
     return failures > 0
-      ? say("Not fetched yet: its lodger's robots.txt cannot be read.")
+      ? say("Not fetched yet: its lodger's robots.txt cannot be read, or Lupa could not store its answer.")
       : say('Not fetched yet: it waits for its turn.')
   }
   const cut = truncated
@@ -63,6 +63,14 @@ export function wordRecord({ outcome, reason, status, truncated, failures }: Url
   return say(`Fetched: it answered with status ${status}.${cut}`, dead)
 }
 
+export function wordRobotsFailure({ reason }: UrlRecord): Wording {
+  const cause = reason ? `: ${REASONS[reason].cause} (${reason})` : ''
+  return say(
+    `Not asked for: the request for /robots.txt, which comes first, failed${cause}.`,
+    'Have the server answer /robots.txt and close, if only with status 51. Then ask for a recheck.',
+  )
+}
+
 export const wordPause = (reason: PauseReason) => `The capsule is paused: ${REASONS[reason].cause}.`
 
 export function wordRules({ wasRead, hasRobotsTxt, optedOut, isPrivate, pauseReason }: RulesState): string {
@@ -70,6 +78,6 @@ export function wordRules({ wasRead, hasRobotsTxt, optedOut, isPrivate, pauseRea
   if (wasRead) return hasRobotsTxt ? 'read. Its rules are in force.' : 'read. It has no rules.'
   if (pauseReason) return `not read. ${wordPause(pauseReason)}`
   return isPrivate
-    ? 'not read. It has no public address.'
-    : 'not read. It is excluded, or its Crawl-delay has yet to pass.'
+    ? 'not read. It has no public address that Lupa can reach.'
+    : 'not read. It is excluded or on another network, or its Crawl-delay has yet to pass.'
 }

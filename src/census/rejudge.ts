@@ -18,9 +18,13 @@ export async function rejudge(tx: Queryable, settings: Settings, areas: readonly
   const { followQueries } = settings.crawl
   const rescheduled: number[] = []
   for (const { id, name, prefix } of areas) {
-    const lodger = lodgerScope(prefix)
+    // Without the slash, /~ann is also the start of /~anna/.
+    const lodger = lodgerScope(prefix.slice(0, prefix.lastIndexOf('/') + 1))
     const files = await findRulesByScope(tx, id, lodger === null ? undefined : [CAPSULE_SCOPE, lodger])
-    const urls = (await listJudgedUrls(tx, id, prefix)).map((before) => {
+    // A lodger's home without its slash is theirs too.
+    const below = await listJudgedUrls(tx, id, prefix === lodger ? prefix.slice(0, -1) : prefix)
+    const known = lodger === null ? below : below.filter(({ path }) => lodgerScope(path) === lodger)
+    const urls = known.map((before) => {
       const task = { url: urlAt(name, before.path), hops: before.hops, followQueries }
       return { path: before.path, before, ...judgeUrl(task, (scope) => files.get(scope), exclusions) }
     })
@@ -28,9 +32,10 @@ export async function rejudge(tx: Queryable, settings: Settings, areas: readonly
     const barred = urls.flatMap(({ path, before, skip, hidden }) =>
       skip !== null && skip !== before.skip ? [{ capsuleId: id, path, reason: skip, hidden, retryIn: null }] : [],
     )
-    // Only resolving the name can tell whether an address is still private.
+    // Only resolving the name can tell whether an address is still private, or has a route.
     const freed = urls.filter(
-      ({ before, skip }) => skip === null && before.skip !== null && before.skip !== 'private-address',
+      ({ before, skip }) =>
+        skip === null && before.skip !== null && before.skip !== 'private-address' && before.skip !== 'no-route',
     )
     await toggleHidden(tx, id, pathsOf(urls.filter(({ before, hidden }) => hidden !== before.hidden)))
     await saveSkips(tx, barred)

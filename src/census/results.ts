@@ -4,7 +4,7 @@ import type { Settings } from '../config/settings.ts'
 import { Exclusions } from '../crawl/scope/exclusions.ts'
 import { pageLinks } from '../crawl/scope/links.ts'
 import type { Outcome, Task } from '../crawl/workload.ts'
-import type { DueUrl } from '../db/census/frontier.ts'
+import { type DueUrl, delayFolders, type RoundCutoff } from '../db/census/frontier.ts'
 import * as visits from '../db/census/results.ts'
 import { recordCaps } from '../db/crawl/capsules.ts'
 import type { Queryable } from '../db/queryable.ts'
@@ -12,7 +12,7 @@ import type { RowOf } from '../db/with-rows.ts'
 import type { Answer } from '../gemini/client/fetch.ts'
 import { statusClass } from '../gemini/header.ts'
 import { type GeminiUrl, redirectTarget } from '../gemini/url.ts'
-import type { Cap } from '../limits.ts'
+import { type Cap, LARGE_FILE_BYTES, RARE_REVISIT_DAYS } from '../limits.ts'
 import { backOff } from '../politeness/delays.ts'
 import { DAY_SECONDS } from '../time.ts'
 import { admit, type Discovery } from './admission.ts'
@@ -29,17 +29,19 @@ interface PageResult {
 
 export type CrawlResult = { readonly task: CensusTask } & (PageResult | Exclude<Outcome, { kind: 'answered' }>)
 
-const PRIVATE_ADDRESS_RETRY_SECONDS = 14 * DAY_SECONDS
+const STATUS_GONE = 52
+const GONE_RETRY_SECONDS = RARE_REVISIT_DAYS * DAY_SECONDS
+const NO_ADDRESS_RETRY_SECONDS = 14 * DAY_SECONDS
 
-export function toCrawlResult(task: CensusTask, outcome: Outcome): CrawlResult {
-  return { task, ...(outcome.kind === 'answered' ? readPage(task, outcome.answer) : outcome) }
+export async function toCrawlResult(task: CensusTask, outcome: Outcome): Promise<CrawlResult> {
+  return { task, ...(outcome.kind === 'answered' ? await readPage(task, outcome.answer) : outcome) }
 }
 
-function readPage({ url, capsuleId, path, failures }: CensusTask, answer: Answer): PageResult {
+async function readPage({ url, capsuleId, path, failures }: CensusTask, answer: Answer): Promise<PageResult> {
   const { header, size, truncated, wrongEncoding, closeNotify } = answer
   const { status, mediaType, charset, languages } = header
   const target = statusClass(status) === 3 ? redirectTarget(header.meta, url) : null
-  const { links, capped } = pageLinks(url, answer)
+  const { links, capped } = await pageLinks(url, answer)
   const row = {
     capsuleId,
     path,
@@ -53,7 +55,9 @@ function readPage({ url, capsuleId, path, failures }: CensusTask, answer: Answer
     wrongEncoding,
     closeNotify,
     contentHash: answer.contentHash,
-    retryIn: statusClass(status) === 4 ? backOff(failures + 1) : null,
+    wasRead: answer.wasRead,
+    isLargeFile: size > LARGE_FILE_BYTES && mediaType?.startsWith('text/') === false && answer.cutBy !== 'reset',
+    retryIn: statusClass(status) === 4 ? backOff(failures + 1) : status === STATUS_GONE ? GONE_RETRY_SECONDS : null,
   }
   return { kind: 'answered', row, outlinks: target?.url ? [target.url] : links, capped }
 }
@@ -68,7 +72,7 @@ function reconcile(results: readonly CrawlResult[], exclusions: Exclusions): Cra
 
 interface StoreContext {
   readonly settings: Settings
-  readonly roundStartedAt: string
+  readonly cutoff: RoundCutoff
   /** Of the capsules that the results lead to. One that is absent is past its domain's cap. */
   readonly capsuleIds: ReadonlyMap<string, number>
 }
@@ -80,13 +84,16 @@ export async function storeResults(tx: Queryable, given: readonly CrawlResult[],
   const retries: RowOf<typeof visits.saveRetries>[] = []
   const skips: RowOf<typeof visits.saveSkips>[] = []
   const slowed: visits.UrlKey[] = []
+  const delays = new Map<string, { capsuleId: number; scope: string; seconds: number }>()
   for (const result of reconcile(given, exclusions)) {
     const { capsuleId, path, failures } = result.task
     if (result.kind === 'answered') pages.push(result)
     else if (result.kind === 'slowed') slowed.push({ capsuleId, path })
+    else if (result.kind === 'delayed')
+      delays.set(capsuleId + result.scope, { capsuleId, scope: result.scope, seconds: result.seconds })
     else if (result.kind === 'skipped') {
       const { reason } = result
-      const retryIn = reason === 'private-address' ? PRIVATE_ADDRESS_RETRY_SECONDS : null
+      const retryIn = reason === 'private-address' || reason === 'no-route' ? NO_ADDRESS_RETRY_SECONDS : null
       skips.push({ capsuleId, path, reason, retryIn, hidden: reason === 'robots' || reason === 'excluded' })
     } else {
       retries.push({
@@ -103,7 +110,8 @@ export async function storeResults(tx: Queryable, given: readonly CrawlResult[],
   )
   await visits.saveRetries(tx, retries)
   await visits.saveSkips(tx, skips)
-  await visits.sendToBack(tx, slowed, context.roundStartedAt)
+  await visits.sendToBack(tx, slowed, context.cutoff.startedAt)
+  await delayFolders(tx, context.cutoff, [...delays.values()])
 
   const { discoveries, links, caps } = followOutlinks(pages, context.capsuleIds)
   const revisited = pages.filter(({ task }) => task.hasAnswered).map(({ row }) => row)

@@ -23,11 +23,11 @@ interface RulesTask extends Task {
 
 /** Reads robots.txt files and no page. Its results are the lodgers whose file may no longer be asked for. */
 function refreshing(capsuleIds: readonly number[] | null, unreadToo: boolean): Workload<RulesTask, RulesTask | null> {
-  const excluded: number[] = []
+  const skippedIds: number[] = []
   return {
     purpose: 'robots',
     recordsContact: true,
-    candidates: () => refreshCandidates(capsuleIds, unreadToo, excluded),
+    candidates: () => refreshCandidates(capsuleIds, unreadToo, skippedIds),
     async load(db, quotas) {
       const ids = quotas.map(({ capsuleId }) => capsuleId)
       const outdated = await findOutdatedScopes(db, ids)
@@ -38,10 +38,10 @@ function refreshing(capsuleIds: readonly number[] | null, unreadToo: boolean): W
       }
       return new Map(quotas.map((quota) => [quota.capsuleId, tasksOf(quota)]))
     },
-    keepsBody: () => false,
+    bodyUse: () => 'measure',
     toResult(task, outcome) {
       if (outcome.kind !== 'skipped') return null
-      if (outcome.reason === 'excluded' && task.url.path === CAPSULE_SCOPE) excluded.push(task.capsuleId)
+      if (task.url.path === CAPSULE_SCOPE) skippedIds.push(task.capsuleId)
       return task.url.path === CAPSULE_SCOPE ? null : task
     },
     async store(tx, { results, unreachable }) {

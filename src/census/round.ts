@@ -8,6 +8,7 @@ import { checkWarmUp } from '../db/statistics/census.ts'
 import { MAX_ROUND_WAIT_SECONDS } from '../limits.ts'
 import { DAY_SECONDS } from '../time.ts'
 import { onAbort } from '../wait.ts'
+import { bringForward } from './early-revisits.ts'
 import { followSkipSettings, removeLongDeadUrls, revisitBans } from './housekeeping.ts'
 import { Census, type OutcomeCounts } from './workload.ts'
 
@@ -38,6 +39,7 @@ export async function runRound(
   try {
     await followSkipSettings(db, settings, ender.signal)
     await revisitBans(db, settings, ender.signal)
+    await bringForward(db, settings, ender.signal)
     const round = await openRound(db, crawler.processId)
     const cutoff = { startedAt: round.startedAt, oldSeconds: old * DAY_SECONDS }
     const census = new Census(settings, round.id, cutoff)

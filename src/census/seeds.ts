@@ -3,7 +3,14 @@ import { CENSUS_DOMAIN_CAP, ensureCapsules } from '../crawl/scope/capsules.ts'
 import { Exclusions } from '../crawl/scope/exclusions.ts'
 import { CAPSULE_SCOPE, scopesOf } from '../crawl/scope/verdict.ts'
 import { findSubstitute, makeUrgent } from '../db/census/urls.ts'
-import { findCapsuleIds, liftBackOff, lockCapsules, noteChange, refreshDueTimes } from '../db/crawl/capsules.ts'
+import {
+  findCapsuleIds,
+  forgetAddresses,
+  liftBackOff,
+  lockCapsules,
+  noteChange,
+  refreshDueTimes,
+} from '../db/crawl/capsules.ts'
 import { outdateScopes } from '../db/crawl/robots.ts'
 import type { Database } from '../db/queryable.ts'
 import { lodgerScope } from '../gemini/robots/match.ts'
@@ -59,6 +66,7 @@ export async function requestVisit(
     await makeUrgent(tx, { capsuleId, path })
     await outdateScopes(tx, capsuleId, scopesOf(url.path))
     await liftBackOff(tx, [capsuleId])
+    await forgetAddresses(tx, capsuleId)
     await refreshDueTimes(tx, [capsuleId])
   })
   return capped > 0 ? 'rules-only' : 'queued'

@@ -1,27 +1,28 @@
 import type { Settings } from '../config/settings.ts'
 import { CENSUS_DOMAIN_CAP, ensureCapsules } from '../crawl/scope/capsules.ts'
+import { bytesOfLinks } from '../crawl/scope/links.ts'
 import type { Batch, Outcome, TurnQuota, Workload } from '../crawl/workload.ts'
 import { type DueUrl, dueCapsules, findDueUrls, keepDueUrls, type RoundCutoff } from '../db/census/frontier.ts'
 import { saveUnreachable } from '../db/census/results.ts'
 import { countFetches } from '../db/census/rounds.ts'
 import { type CandidateQuery, givenCapsules } from '../db/crawl/leases.ts'
 import type { Queryable } from '../db/queryable.ts'
+import type { BodyUse } from '../gemini/client/response-reader.ts'
 import type { Header } from '../gemini/header.ts'
 import { urlAt } from '../gemini/url.ts'
+import { MAX_ROUND_WAIT_SECONDS } from '../limits.ts'
 import { type CensusTask, type CrawlResult, storeResults, toCrawlResult } from './results.ts'
 
 export type OutcomeCounts = Record<Outcome['kind'], number>
 
-/** A page whose links take more memory than this counts as several, so that a maze cannot swell a batch. */
-const ORDINARY_BYTES = 50_000
-const BYTES_PER_OUTLINK = 300
-const wasRequested = ({ kind }: { kind: Outcome['kind'] }) => kind !== 'skipped' && kind !== 'postponed'
+const wasRequested = ({ kind }: { kind: Outcome['kind'] }) =>
+  kind === 'answered' || kind === 'failed' || kind === 'slowed'
 
 /** The work of one round: every URL that is due, or with `confineTo` a chosen few. */
 export class Census implements Workload<CensusTask, CrawlResult> {
   readonly purpose = 'census'
   readonly recordsContact = true
-  readonly tally: OutcomeCounts = { answered: 0, failed: 0, skipped: 0, slowed: 0, postponed: 0 }
+  readonly tally: OutcomeCounts = { answered: 0, failed: 0, skipped: 0, slowed: 0, delayed: 0, postponed: 0 }
   /** Fetches that `num` still allows, less those that running turns have set aside. */
   budget: number
   readonly #settings: Settings
@@ -67,24 +68,20 @@ export class Census implements Workload<CensusTask, CrawlResult> {
     return tasks
   }
 
-  keepsBody(_task: CensusTask, { mediaType }: Header): boolean {
-    return mediaType === 'text/gemini'
+  bodyUse({ largeFileType }: CensusTask, { mediaType }: Header): BodyUse {
+    if (mediaType !== null && mediaType === largeFileType) return 'skip'
+    return mediaType === 'text/gemini' ? 'keep' : 'measure'
   }
 
-  toResult(task: CensusTask, outcome: Outcome): CrawlResult {
+  toResult(task: CensusTask, outcome: Outcome): Promise<CrawlResult> {
     this.tally[outcome.kind] += 1
     if (!wasRequested(outcome)) this.budget += 1
+    if (outcome.kind === 'delayed' && outcome.seconds <= MAX_ROUND_WAIT_SECONDS) this.#returnToDraw(task)
     return toCrawlResult(task, outcome)
   }
 
-  weigh(result: CrawlResult): number {
-    if (result.kind !== 'answered') return 1
-    // Each lead is stored with the page's own path.
-    const perOutlink = BYTES_PER_OUTLINK + result.task.path.length
-    return Math.max(
-      1,
-      result.outlinks.reduce((bytes, { href }) => bytes + perOutlink + href.length, 0) / ORDINARY_BYTES,
-    )
+  bytesOf(result: CrawlResult): number {
+    return result.kind === 'answered' ? bytesOfLinks(result.task.url, result.outlinks) : 0
   }
 
   abandon(task: CensusTask): void {
@@ -101,7 +98,7 @@ export class Census implements Workload<CensusTask, CrawlResult> {
   }
 
   async store(tx: Queryable, { results, unreachable }: Batch<CrawlResult>): Promise<void> {
-    const context = { settings: this.#settings, roundStartedAt: this.#cutoff.startedAt, capsuleIds: this.#capsuleIds }
+    const context = { settings: this.#settings, cutoff: this.#cutoff, capsuleIds: this.#capsuleIds }
     await storeResults(tx, results, context)
     await saveUnreachable(tx, unreachable)
     await countFetches(tx, this.#roundId, results.filter(wasRequested).length)

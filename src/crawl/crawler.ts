@@ -2,17 +2,20 @@ import { hostname } from 'node:os'
 import { survive } from '../background.ts'
 import { systemClock } from '../clock.ts'
 import type { Settings } from '../config/settings.ts'
+import { findLiveHosts } from '../db/crawl/capsules.ts'
 import { recordOutage, registerProcess, saveHeartbeat, unregisterProcess } from '../db/crawl/processes.ts'
 import { noteDistress, slotBooker } from '../db/crawl/rate-slots.ts'
 import type { Database } from '../db/queryable.ts'
-import { addressGuard } from '../gemini/network.ts'
+import { addressGuard, hasRoute } from '../gemini/network.ts'
 import type { Log } from '../log.ts'
 import { VERSION } from '../package.ts'
 import { RateLimiter } from '../politeness/rate-limiter.ts'
 import { CALM_AFTER_DISTRESS_MS, type Limit } from '../politeness/slots.ts'
+import { AddressPauses } from './fetch/address-pauses.ts'
 import { NameResolver } from './fetch/dns.ts'
 import { Fetcher } from './fetch/fetcher.ts'
 import { CapsuleResolver } from './fetch/resolver.ts'
+import { StallMonitor } from './fetch/stall-monitor.ts'
 import { crawl } from './loop.ts'
 import { RobotsLoader } from './robots/loader.ts'
 import { Heartbeat } from './schedule/heartbeat.ts'
@@ -49,12 +52,15 @@ export async function createCrawler({ db, settings, log, command, onNewRules }: 
   const clock = systemClock
   const { concurrency, sleep, allowPrivate } = settings.crawl
   const identity = { command, host: hostname(), pid: process.pid, version: VERSION }
-  const dns = await NameResolver.create(settings.crawl.resolver, settings.crawl.timeout)
+  const dns = new NameResolver(settings.crawl.resolver, settings.crawl.timeout)
   const processId = await registerProcess(db, identity)
   const scope = new Scope(await Exclusions.load(db))
   const inBackground = <Result>(work: Promise<Result>) =>
     work.catch((error) => void survive(log, error, 'the shared state of the crawlers could not be updated'))
 
+  const pauses = new AddressPauses(db, clock)
+  await pauses.refresh()
+  const stalls = new StallMonitor(settings.crawl.timeout * 1000)
   const heartbeat = new Heartbeat(clock)
   const outages = new OutageDetector(clock, log, (...outage) => void inBackground(recordOutage(db, ...outage)))
   const store = (batch: NumberedBatch) => storeBatch(db, processId, onNewRules, batch)
@@ -71,8 +77,16 @@ export async function createCrawler({ db, settings, log, command, onNewRules }: 
     if (ceiling > rate) void inBackground(noteDistress(db, key, CALM_AFTER_DISTRESS_MS))
   }
   const leases = new LeaseManager({ db, settings, clock, writer, processId })
-  const resolver = new CapsuleResolver({ dns, outages, clock, isAllowed: addressGuard(allowPrivate) })
-  const fetcher = new Fetcher({ settings, log, clock, limiter, outages, heartbeat, onDistress })
+  const resolver = new CapsuleResolver({
+    dns,
+    outages,
+    clock,
+    stalls,
+    isAllowed: addressGuard(allowPrivate),
+    hasRoute,
+    findLiveHosts: (except) => inBackground(findLiveHosts(db, except)),
+  })
+  const fetcher = new Fetcher({ settings, log, clock, limiter, outages, heartbeat, stalls, pauses, onDistress })
   const robots = new RobotsLoader({ db, settings, clock, scope, resolver, fetcher, leases, outages })
 
   let requestsAtBeat = 0
@@ -81,13 +95,14 @@ export async function createCrawler({ db, settings, log, command, onNewRules }: 
     const rate = ((requests - requestsAtBeat) * 1000) / Math.max(sinceMs, 1)
     await saveHeartbeat(db, processId, identity, { requests, rate, offline: outages.isOffline })
     scope.exclusions = await Exclusions.load(db)
+    await pauses.refresh()
     requestsAtBeat = requests
   }
   const stopping = new AbortController()
-  const beating = heartbeat.run(log, stopping.signal, beat, () => limiter.review())
+  const loops = [heartbeat.run(log, stopping.signal, beat, () => limiter.review()), stalls.run(stopping.signal)]
 
   const runs = new Map<Pick<Scheduler<Task>, 'wake' | 'stop'>, Promise<RunEnding>>()
-  const scheduling = { db, log, clock, leases, limiter, outages, heartbeat, writer }
+  const scheduling = { db, log, clock, leases, limiter, outages, heartbeat, writer, resolver }
   return {
     db,
     settings,
@@ -110,9 +125,8 @@ export async function createCrawler({ db, settings, log, command, onNewRules }: 
     async stop() {
       for (const scheduler of runs.keys()) scheduler.stop()
       await Promise.allSettled(runs.values())
-      dns.cancel()
       stopping.abort()
-      await beating
+      await Promise.all(loops)
       await unregisterProcess(db, processId).catch((error) => survive(log, error))
     },
   }

@@ -11,8 +11,8 @@ export interface Stages<T extends Task> {
   readonly scope: Pick<Scope, 'check'>
   readonly resolver: Pick<CapsuleResolver, 'resolve'>
   readonly robots: Pick<RobotsLoader, 'check' | 'covers'>
-  readonly fetcher: Pick<Fetcher, 'waitForSlot' | 'fetchPage'>
-  readonly writer: Pick<ResultWriter, 'add'>
+  readonly fetcher: Pick<Fetcher, 'waitForSlot' | 'fetchPage' | 'dropBody'>
+  readonly writer: Pick<ResultWriter, 'check' | 'record'>
 }
 
 /** The way of every URL. A stage before the fetch either lets the task pass, with null, or says what becomes of it. */
@@ -26,6 +26,8 @@ export function crawl<T extends Task, Result>(workload: Workload<T, Result>, sta
       const next =
         // Scope: exclusions, queries and long redirect chains need no request.
         scope.check(task) ??
+        // A page whose result could not be stored is not fetched again and again.
+        writer.check(task) ??
         // Resolve the name, and keep the addresses that may be connected to.
         (await resolver.resolve(capsule, run)) ??
         // Obey robots.txt, which is read first if the stored rules are too old.
@@ -38,14 +40,16 @@ export function crawl<T extends Task, Result>(workload: Workload<T, Result>, sta
         next.kind === 'slot'
           ? await fetcher.fetchPage(next, {
               url: task.url,
-              keepsBody: (header) => workload.keepsBody(task, header),
+              agents: task.agents,
+              bodyUse: (header) => workload.bodyUse(task, header),
               isStillWanted: () => !workload.isWithdrawn?.(task) && !scope.check(task) && robots.covers(capsule, task),
             })
           : next
 
       // Record: results are stored in batches, and the turn's last one frees the lease.
       if (outcome.kind === 'interrupted') break
-      if (outcome.kind !== 'robots-read') writer.add(workload, capsule, await workload.toResult(task, outcome))
+      if (outcome.kind === 'robots-read') continue
+      await writer.record(workload, capsule, task, outcome).finally(() => fetcher.dropBody(capsule))
     }
   })
 }

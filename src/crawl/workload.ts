@@ -2,6 +2,7 @@
 import type { CandidateQuery } from '../db/crawl/leases.ts'
 import type { Queryable } from '../db/queryable.ts'
 import type { Answer } from '../gemini/client/fetch.ts'
+import type { BodyUse } from '../gemini/client/response-reader.ts'
 import type { Header } from '../gemini/header.ts'
 import type { GeminiUrl } from '../gemini/url.ts'
 import type { FailureReason, SkipReason } from '../reasons.ts'
@@ -23,7 +24,9 @@ export type Outcome =
   | { readonly kind: 'skipped'; readonly reason: SkipReason }
   /** Status 44, which is not the URL's answer: the task is still to do. */
   | { readonly kind: 'slowed' }
-  /** The robots.txt of the URL's lodger cannot be read, and will not be tried again for an hour. */
+  /** The URLs under this robots.txt have a Crawl-delay of their own to sit out, while others go on. */
+  | { readonly kind: 'delayed'; readonly scope: string; readonly seconds: number }
+  /** Not to be tried for an hour: its lodger's robots.txt cannot be read, or its last result could not be stored. */
   | { readonly kind: 'postponed' }
 
 /** A leased capsule, and how many tasks fit into its turn. */
@@ -53,11 +56,13 @@ export interface Workload<T extends Task, Result> {
   load(db: Queryable, quotas: readonly TurnQuota[]): Promise<Map<number, T[]>>
   /** Whether a loaded task is no longer wanted, as when its job is cancelled. That ends the turn. */
   isWithdrawn?(task: T): boolean
-  keepsBody(task: T, header: Header): boolean
+  bodyUse(task: T, header: Header): BodyUse
   /** Reduces an outcome to what will be stored. The turn waits for it, but holds no connection meanwhile. */
   toResult(task: T, outcome: Outcome): Result | Promise<Result>
-  /** For how many ordinary results this one counts while it waits to be stored; at least 1. */
-  weigh?(result: Result): number
+  /** `toResult` runs for one task of a queue at a time. By default the workload has a single queue. */
+  queueOf?(task: T): object
+  /** Roughly the memory that a result takes while it waits to be stored. */
+  bytesOf?(result: Result): number
   /** Called once for each loaded task that its turn did not come to. */
   abandon?(task: T): void
   /** Runs before the batch's transaction, and names further capsules whose rows `store` needs locked. */

@@ -1,5 +1,10 @@
+import { createSocket } from 'node:dgram'
+import { once } from 'node:events'
 import type { Server } from 'node:net'
+import { isIP } from 'node:net'
 import ipaddr from 'ipaddr.js'
+import { codeOf } from '../errors.ts'
+import { DEFAULT_PORT } from './url.ts'
 
 /** What a limit per address is counted on, for servers and visitors alike. One IPv6 machine usually has a whole /64. */
 export function networkOf(text: string): string {
@@ -31,5 +36,19 @@ export function addressGuard(allowedRanges: readonly string[]): (address: string
     const address = ipaddr.process(text)
     if (allowed.some((range) => range[0].kind() === address.kind() && address.match(range))) return true
     return address.range() === 'unicast' && (address.kind() === 'ipv4' || address.match(GLOBAL_UNICAST))
+  }
+}
+
+/** Connecting a UDP socket only looks the route up, and sends nothing. */
+export async function hasRoute(address: string): Promise<boolean> {
+  const socket = createSocket(isIP(address) === 6 ? 'udp6' : 'udp4')
+  try {
+    socket.connect(DEFAULT_PORT, address)
+    await once(socket, 'connect')
+    return true
+  } catch (error) {
+    return !['ENETUNREACH', 'EADDRNOTAVAIL', 'EAFNOSUPPORT'].includes(codeOf(error) ?? '')
+  } finally {
+    socket.close()
   }
 }

@@ -108,8 +108,10 @@ async function fetchPolitely(
     recordsContact: false,
     candidates: () => (outcomes.length === 0 ? givenCapsules([capsuleId]) : null),
     load: async () => new Map([[capsuleId, outcomes.length === 0 ? [taskFor(program.spec, url, 0)] : []]]),
-    keepsBody: (_task, header) => needsBody(program, new Scope(program.spec), { url, depth: 0 }, header),
+    bodyUse: (_task, header) =>
+      needsBody(program, new Scope(program.spec), { url, depth: 0 }, header) ? 'keep' : 'measure',
     toResult(_task, outcome) {
+      if (outcome.kind === 'delayed' && outcome.seconds <= MAX_ROUND_WAIT_SECONDS) return null
       outcomes.push(outcome.kind === 'slowed' ? 'postponed' : outcome)
       return null
     },

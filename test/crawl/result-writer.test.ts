@@ -4,13 +4,14 @@ import { DatabaseLost } from '../../src/errors.ts'
 import { manualClock } from '../support/clock.ts'
 import { leased, memoryLog } from './parts.ts'
 
-const WORKLOAD = {}
+const WORKLOAD = { toResult: (task) => task.result, bytesOf: (result) => result.bytes ?? 0 }
+const taskFor = (result) => ({ url: { href: String(result) }, result })
 
 function setUp(attempt = () => []) {
   const [clock, stored, { log, lines }] = [manualClock(), [], memoryLog()]
   async function store(batch) {
     const lost = attempt(batch)
-    stored.push(batch.entries.flatMap(({ results }) => results))
+    stored.push(batch.entries.flatMap(({ results }) => results.map(({ result }) => result)))
     return lost
   }
   const writer = new ResultWriter({ clock, log, store, onStored() {} })
@@ -19,8 +20,8 @@ function setUp(attempt = () => []) {
 
 test('results that come together share a batch, and a release waits for it', async () => {
   const { clock, writer, stored, a, b } = setUp()
-  writer.add(WORKLOAD, a, 1)
-  writer.add(WORKLOAD, b, 2)
+  await writer.record(WORKLOAD, a, taskFor(1))
+  await writer.record(WORKLOAD, b, taskFor(2))
   const storedAtRelease = writer.release(WORKLOAD, a).then(() => [...stored])
   await clock.advance(100)
   expect(await storedAtRelease).toEqual([[1, 2]])
@@ -32,7 +33,7 @@ test('a lost database fills the buffer, is logged once, and gets the same batch 
     if (serials.push(serial) < 5) throw new DatabaseLost('away')
     return []
   })
-  for (let n = 0; n < 400; n++) writer.add(WORKLOAD, a, n)
+  for (let n = 0; n < 400; n++) await writer.record(WORKLOAD, a, taskFor(n))
   await clock.advance(1000)
   expect(writer.isFull).toBe(true)
   await clock.advance(2000)
@@ -53,7 +54,15 @@ test('a stopping workload gives up on a lost database after a few seconds', asyn
 
 test('a lease that is gone ends its own turn and no other', async () => {
   const { clock, writer, a, b } = setUp(({ entries }) => [entries[0].capsule])
-  for (const capsule of [a, b]) writer.add(WORKLOAD, capsule, 0)
+  for (const capsule of [a, b]) await writer.record(WORKLOAD, capsule, taskFor(0))
   await clock.advance(100)
   expect([a.isLost, b.isLost]).toEqual([true, false])
+})
+
+test('large results are made only while there is room for them', async () => {
+  const { clock, writer, stored, a } = setUp()
+  for (let n = 0; n < 5; n++) void writer.record(WORKLOAD, a, taskFor({ bytes: 6e6 }))
+  await clock.advance(1000)
+  expect(stored.flat()).toHaveLength(5)
+  expect(Math.max(...stored.map((batch) => batch.length))).toBeLessThanOrEqual(2)
 })

@@ -8,7 +8,7 @@ import { numbered } from '../support/crawling.ts'
 import { leased } from './parts.ts'
 
 /** `count` capsules with two tasks each, for four connections. A task takes a second. */
-function setUp(count, { delay = 0, maxTasks, backlog = {} } = {}) {
+function setUp(count, { delay = 0, maxTasks, backlog = {}, slowNames = 0 } = {}) {
   const clock = manualClock()
   const free = numbered(count, (id) => leased(id, clock, delay))
   const seen = { claims: [], quotas: [], done: [], abandoned: [], released: [] }
@@ -34,7 +34,8 @@ function setUp(count, { delay = 0, maxTasks, backlog = {} } = {}) {
     },
     outages: { isOffline: false, holdsCrawl: false },
     heartbeat: { isTrusted: true },
-    writer: { hurry: () => () => {} },
+    writer: { hurry: () => () => {}, isHopeless: () => false },
+    resolver: { countWaitingSince: () => slowNames },
   }
   const stop = new AbortController()
   const scheduler = new Scheduler({
@@ -60,13 +61,13 @@ test('a few more capsules than connections are leased, until all are done', asyn
   expect([await ending, seen.done.length, seen.released.length, seen.abandoned]).toEqual(['done', 24, 12, []])
 })
 
-test('turns that politeness holds up leave room for capsules elsewhere', async () => {
+test('turns that politeness or a slow name holds up leave room for capsules elsewhere', async () => {
   const backlog = { heldUp: 3, busyKeys: ['domain a', 'domain b'], crowdedKeys: ['domain a', 'address 1.2.3.4'] }
-  const { clock, seen, run } = setUp(20, { backlog })
+  const { clock, seen, run } = setUp(20, { backlog, slowNames: 2 })
   void run()
   await clock.advance(0)
   expect(seen.claims).toMatchObject([
-    { capsules: 8, busyDomains: ['a', 'b'], crowdedDomains: ['a'], crowdedNetworks: ['1.2.3.4'] },
+    { capsules: 10, busyDomains: ['a', 'b'], crowdedDomains: ['a'], crowdedNetworks: ['1.2.3.4'] },
   ])
 })
 

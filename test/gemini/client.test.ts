@@ -1,6 +1,7 @@
 import { EventEmitter, getEventListeners, once } from 'node:events'
 import { connect, createServer, type Socket } from 'node:net'
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest'
 import { describeCertificate } from '../../src/gemini/certificate.ts'
 import { type FetchRequest, fetchOnce } from '../../src/gemini/client/fetch.ts'
 import { parseUrl } from '../../src/gemini/url.ts'
@@ -21,6 +22,7 @@ const pages = {
   '/gone': '51 Not found\r\nwith a body',
   '/exact': binary(MAX_SIZE),
   '/one-more': binary(MAX_SIZE + 1),
+  '/large': binary(1e6),
   '/flood': flood,
   '/latin': Buffer.from('20 text/plain\r\ncafé au lait', 'latin1'),
   '/server-name': (socket) => socket.end(`20 text/plain\r\n${socket.servername}`),
@@ -59,7 +61,7 @@ function get(target: string, options: Partial<FetchRequest> = {}) {
     connectTimeoutMs: 20_000,
     maxSize: MAX_SIZE,
     wantsCertificate: false,
-    keepsBody: () => true,
+    bodyUse: () => 'keep',
     signal: new AbortController().signal,
     ...options,
   })
@@ -87,6 +89,9 @@ describe('an answer', () => {
       header: { status: 20, meta: 'text/gemini', mediaType: 'text/gemini', charset: null, languages: [] },
       size: 6,
       body: Buffer.from('Hello\n'),
+      contentHash: expect.stringMatching(/^66a045b4/),
+      wasRead: true,
+      cutBy: null,
       truncated: false,
       wrongEncoding: false,
       closeNotify: true,
@@ -115,8 +120,25 @@ describe('an answer', () => {
   })
 
   it('is measured and checked even when its body is not kept', async () => {
-    const answer = await get('good.test/latin', { keepsBody: () => false })
+    const answer = await get('good.test/latin', { bodyUse: () => 'measure' })
     expect(answer).toMatchObject({ body: null, size: 12, wrongEncoding: true })
+  })
+
+  it('can be hung up on after its header', async () => {
+    const answer = await get('good.test/flood', { bodyUse: () => 'skip' })
+    expect(answer).toMatchObject({ size: 0, wasRead: false, truncated: false, closeNotify: null, contentHash: null })
+  })
+
+  it('that is large stands still until there is room, and no deadline runs meanwhile', async () => {
+    const waitForRoom = vi.fn(() => sleep(3500))
+    const answer = await get('good.test/large', { maxSize: 2e6, timeoutMs: 3000, waitForRoom })
+    expect([answer.size, answer.truncated, waitForRoom.mock.calls.length]).toEqual([1e6, false, 1])
+  })
+
+  it('is waited for as much longer as Lupa could not listen', async () => {
+    const startedAt = performance.now()
+    await get('good.test/silent', { timeoutMs: 300, lostMs: () => 300 })
+    expect(performance.now() - startedAt).toBeGreaterThan(590)
   })
 
   it('is cut by the timeout, and a character cut with it is not wrong', async () => {
@@ -158,8 +180,8 @@ describe('an answer', () => {
       relay(client).pipe(client)
       events.once('header', () => spoil(client))
     }
-    const answer = await getThrough(relayUntilHeader, '/stalls', { keepsBody: () => events.emit('header') })
-    expect(answer).toMatchObject({ kind: 'answer', size: 1, closeNotify: false, wrongEncoding: false })
+    const answer = await getThrough(relayUntilHeader, '/stalls', { bodyUse: () => events.emit('header') })
+    expect(answer).toMatchObject({ kind: 'answer', size: 1, truncated: true, closeNotify: false, wrongEncoding: false })
   })
 })
 
@@ -175,6 +197,19 @@ describe('a request', () => {
     onTestFinished(() => byAddress.close())
     const answer = await get('127.0.0.1:1966/server-name', { address: space.addressOf('down.test') })
     expect(String(answer.body)).toBe('false')
+  })
+
+  it.each(['/', '/stalls'])('for %s ends with close_notify', async (path) => {
+    const sent = []
+    let hungUp = null
+    const watch = (client) => {
+      hungUp = new Promise((closed) => client.on('data', (bytes) => sent.push(bytes)).on('close', closed))
+      relay(client).pipe(client, { end: false })
+    }
+    await getThrough(watch, path, { bodyUse: () => (path === '/' ? 'keep' : 'skip') })
+    await hungUp
+    // In TLS 1.3 an alert is a record of 19 bytes, which no request fits into.
+    expect(Buffer.concat(sent).subarray(-24, -19).toString('hex')).toBe('1703030013')
   })
 
   it('comes from the source address', async () => {

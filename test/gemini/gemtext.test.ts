@@ -1,8 +1,10 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
 import { decodeText } from '../../src/gemini/charset.ts'
-import { linksOf } from '../../src/gemini/gemtext.ts'
+import { linksOf as eachLink } from '../../src/gemini/gemtext.ts'
 import { HUGE, RUNS, textOf } from './arbitraries.ts'
+
+const linksOf = (text) => [...eachLink(text)]
 
 describe('linksOf', () => {
   it.each([

@@ -5,7 +5,7 @@ import { ResponseReader } from '../../src/gemini/client/response-reader.ts'
 import { bytesOf, HUGE, RUNS } from './arbitraries.ts'
 
 function read(packets: Buffer[], { maxSize = Infinity, wasCut = false } = {}) {
-  const reader = new ResponseReader({ maxSize, keepsBody: () => true })
+  const reader = new ResponseReader({ maxSize, bodyUse: () => 'keep' })
   let progress = 'more'
   for (const packet of packets) if (progress === 'more') progress = reader.add(packet)
   return { progress, response: reader.finish({ wasCut: wasCut || progress === 'too-large' }) }

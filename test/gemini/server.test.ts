@@ -64,7 +64,7 @@ const fetchWhole = (port, path) =>
     connectTimeoutMs: 20_000,
     maxSize: 1e9,
     wantsCertificate: false,
-    keepsBody: () => false,
+    bodyUse: () => 'measure',
     signal: new AbortController().signal,
   })
 

@@ -1,9 +1,11 @@
 // Resolves through c-ares rather than dns.lookup, whose four threads would let dead names hold up live ones.
+
 import { Resolver } from 'node:dns/promises'
 import { readFile } from 'node:fs/promises'
 import { isIP } from 'node:net'
+import { LRUCache } from 'lru-cache'
 import { codeOf } from '../../errors.ts'
-import { onAbort } from '../../wait.ts'
+import { onAbort, within } from '../../wait.ts'
 
 type Resolution =
   | { readonly kind: 'found'; readonly addresses: string[] }
@@ -11,9 +13,12 @@ type Resolution =
   /** No reply, or one that says nothing about the name. */
   | { readonly kind: 'unsure'; readonly code: string }
 
-const HOSTS_FILE = '/etc/hosts'
+const MAX_HOSTS_FILE_AGE_MS = 30_000
 const DEFINITE_CODES = new Set(['ENOTFOUND', 'ENODATA', 'EBADNAME'])
 const MAX_ADDRESSES_KEPT = 16
+const RESEND_MS = 2000
+/** Some servers never answer for a family that they lack. */
+const MAX_OTHER_FAMILY_MS = 5000
 
 export function parseHostsFile(text: string): Map<string, string[]> {
   const hosts = new Map<string, string[]>()
@@ -32,35 +37,26 @@ function interleave(six: readonly string[], four: readonly string[]): string[] {
 }
 
 export class NameResolver {
-  readonly #dns: Resolver
-  readonly #hosts: ReadonlyMap<string, string[]>
-
-  private constructor(dns: Resolver, hosts: ReadonlyMap<string, string[]>) {
-    this.#dns = dns
-    this.#hosts = hosts
-  }
+  readonly #server: string | null
+  readonly #timeoutMs: number
+  readonly #hostsFile: string
+  readonly #hosts = new LRUCache<string, Map<string, string[]>>({
+    max: 1,
+    ttl: MAX_HOSTS_FILE_AGE_MS,
+    fetchMethod: async (file) => parseHostsFile(await readFile(file, 'utf8').catch(() => '')),
+  })
 
   /** With no `server`, the system's servers and its hosts file answer. */
-  static async create(server: string | null, timeoutSeconds: number): Promise<NameResolver> {
-    // The second try waits twice as long as the first.
-    const dns = new Resolver({ timeout: Math.ceil(Math.min(5000, (timeoutSeconds * 1000) / 3)), tries: 2 })
-    if (server !== null) dns.setServers([server])
-    const hostsFile = server === null ? await readFile(HOSTS_FILE, 'utf8').catch(() => '') : ''
-    return new NameResolver(dns, parseHostsFile(hostsFile))
+  constructor(server: string | null, timeoutSeconds: number, hostsFile = '/etc/hosts') {
+    this.#server = server
+    this.#timeoutMs = timeoutSeconds * 1000
+    this.#hostsFile = hostsFile
   }
 
-  /** A single query cannot be called off, so an abort only stops the wait for it. */
-  resolve(host: string, signal: AbortSignal): Promise<Resolution> {
-    return new Promise((settle, fail) => {
-      const ignoreAbort = onAbort(signal, () => settle({ kind: 'unsure', code: 'ECANCELLED' }))
-      this.#ask(host).then(settle, fail).finally(ignoreAbort)
-    })
-  }
-
-  async #ask(host: string): Promise<Resolution> {
-    const listed = this.#hosts.get(host)
+  async resolve(host: string, signal: AbortSignal): Promise<Resolution> {
+    const listed = this.#server === null && (await this.#hosts.fetch(this.#hostsFile))?.get(host)
     if (listed) return { kind: 'found', addresses: listed }
-    const replies = await Promise.allSettled([this.#dns.resolve6(host), this.#dns.resolve4(host)])
+    const replies = await this.#ask(host, signal)
     const [six = [], four = []] = replies.map((reply) => (reply.status === 'fulfilled' ? reply.value : []))
     if (six.length + four.length > 0) return { kind: 'found', addresses: interleave(six, four) }
     const code = replies
@@ -69,7 +65,22 @@ export class NameResolver {
     return code === undefined ? { kind: 'no-such-name' } : { kind: 'unsure', code }
   }
 
-  cancel(): void {
-    this.#dns.cancel()
+  /**
+   * Each name gets a resolver of its own. A shared one reads resolv.conf only once, caches, and learns from quick
+   * names to give up on slow ones. It is given more tries than fit, so that the deadline alone ends the wait.
+   */
+  async #ask(host: string, signal: AbortSignal) {
+    const dns = new Resolver({ timeout: RESEND_MS, tries: 3 + Math.ceil(this.#timeoutMs / RESEND_MS) })
+    if (this.#server !== null) dns.setServers([this.#server])
+    const queries = [dns.resolve6(host), dns.resolve4(host)]
+    const replies = Promise.allSettled(queries)
+    const ignoreAbort = onAbort(signal, () => dns.cancel())
+    if (!signal.aborted) {
+      const firstAddresses = Promise.any(queries).catch(() => null)
+      if (await within(this.#timeoutMs, firstAddresses, null)) await within(MAX_OTHER_FAMILY_MS, replies, null)
+    }
+    ignoreAbort()
+    dns.cancel()
+    return replies
   }
 }

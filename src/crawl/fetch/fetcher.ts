@@ -1,9 +1,12 @@
 import { isIP } from 'node:net'
+import { survive } from '../../background.ts'
 import type { Clock } from '../../clock.ts'
 import type { Settings } from '../../config/settings.ts'
 import { type Answer, type Failure, type FetchRequest, fetchOnce } from '../../gemini/client/fetch.ts'
-import type { Header } from '../../gemini/header.ts'
+import type { BodyUse } from '../../gemini/client/response-reader.ts'
+import { type Header, statusClass } from '../../gemini/header.ts'
 import type { GeminiUrl } from '../../gemini/url.ts'
+import { MAX_ROBOTS_BYTES } from '../../limits.ts'
 import type { Log } from '../../log.ts'
 import type { RateLimiter } from '../../politeness/rate-limiter.ts'
 import type { Limit } from '../../politeness/slots.ts'
@@ -15,7 +18,10 @@ import type { LeasedCapsule } from '../schedule/leased-capsule.ts'
 import type { OutageDetector } from '../schedule/outage-detector.ts'
 import { INTERRUPTED, type Interrupted, type RunContext } from '../schedule/turn.ts'
 import { scopesOf } from '../scope/verdict.ts'
-import type { Outcome } from '../workload.ts'
+import type { Outcome, Task } from '../workload.ts'
+import type { AddressPauses } from './address-pauses.ts'
+import { LargeBodies } from './large-bodies.ts'
+import type { StallMonitor } from './stall-monitor.ts'
 
 /** Leave to make one request now. It holds a connection, and must be handed to `fetch` or `fetchPage`. */
 export interface Slot {
@@ -28,9 +34,9 @@ export interface Slot {
 
 interface Request {
   readonly url: GeminiUrl
-  /** By default the setting. */
-  readonly maxSize?: number
-  keepsBody(header: Header): boolean
+  /** Half of such a file is no answer. It is small, and has a size limit of its own. */
+  readonly isRobotsTxt?: true
+  bodyUse(header: Header): BodyUse
   /** Asked just before connecting. */
   isStillWanted(): boolean
 }
@@ -49,6 +55,8 @@ interface FetcherOptions {
   readonly limiter: Pick<RateLimiter, 'acquire' | 'release'>
   readonly outages: OutageDetector
   readonly heartbeat: Pick<Heartbeat, 'isUnbrokenSince'>
+  readonly stalls: Pick<StallMonitor, 'watch'>
+  readonly pauses: Pick<AddressPauses, 'until' | 'noteSlowDown'>
   /** A server under this limit has timed out or answered 44. */
   onDistress(limit: Limit): void
 }
@@ -57,13 +65,27 @@ const STATUS_SLOW_DOWN = 44
 const OUT_OF_RESOURCES = new Set(['EMFILE', 'ENFILE', 'ENOBUFS', 'ENOMEM'])
 const LOCAL_FAULTS = new Set(['EADDRNOTAVAIL', 'ENETDOWN', 'EINVAL'])
 
+/** A body that ended by a reset or by silence, as the failure that it would have been before the header. */
+function breakOf({ header, cutBy }: Answer): Failure | null {
+  if (statusClass(header.status) !== 2 || cutBy === null || cutBy === 'size') return null
+  return {
+    kind: 'failure',
+    reason: cutBy === 'reset' ? 'connection' : cutBy,
+    connected: true,
+    secured: true,
+    code: null,
+  }
+}
+
 /** The only way to a socket. */
 export class Fetcher {
   readonly #options: FetcherOptions
+  readonly #largeBodies: LargeBodies
   requests = 0
 
   constructor(options: FetcherOptions) {
     this.#options = options
+    this.#largeBodies = new LargeBodies(options.settings.crawl.maxSize)
   }
 
   async waitForSlot(capsule: LeasedCapsule, run: RunContext): Promise<Slot | Interrupted> {
@@ -74,12 +96,13 @@ export class Fetcher {
     return INTERRUPTED
   }
 
-  /** Like `fetch`, and holds the page's failure against its capsule. */
-  async fetchPage(slot: Slot, request: Request): Promise<Outcome | Interrupted> {
+  /** Like `fetch`, and holds the page's failure against its capsule. `dropBody` must follow any outcome. */
+  async fetchPage(slot: Slot, request: Request & Pick<Task, 'agents'>): Promise<Outcome | Interrupted> {
     const { capsule, run } = slot
     const result = await this.fetch(slot, request)
+    if (result.kind !== 'answer') this.dropBody(capsule)
     if (result.kind === 'interrupted') return result
-    capsule.robots.markUsed(scopesOf(request.url.path))
+    capsule.robots.noteFetch(scopesOf(request.url.path), request.agents.length > 0)
     if (result.kind === 'slowed') return result
     if (result.kind === 'answer') {
       capsule.apply({ kind: 'succeeded' })
@@ -89,6 +112,11 @@ export class Fetcher {
     if (!wasReached) capsule.apply({ kind: 'unreachable', reason, recordsContact: run.recordsContact })
     else if (reason === 'timeout') capsule.apply({ kind: 'page-timed-out' })
     return { kind: 'failed', reason }
+  }
+
+  /** The capsule's last body is no longer needed, which makes room for another. */
+  dropBody(capsule: LeasedCapsule): void {
+    this.#largeBodies.release(capsule)
   }
 
   /** Tries the capsule's addresses in order, all within one timeout. Each further try waits for a slot of its own. */
@@ -101,13 +129,13 @@ export class Fetcher {
       for (;;) {
         const startedAt = clock.now()
         const limits = { timeoutMs, connectTimeoutMs: timeoutMs / (untried.length + 1) }
-        const result = await this.#connect(slot, request, { address: route.address, ...limits })
+        const result = await this.#connect({ ...slot, route }, request, limits)
         if (result.kind === 'interrupted') return result
-        if (result.kind === 'answer') return this.#takeAnswer({ ...slot, route }, result)
+        if (result.kind === 'answer') return await this.#takeAnswer({ ...slot, route }, result)
         if (result.code === 'ECONNREFUSED') outages.noteLife('network')
-        const next = result.connected ? undefined : untried.shift()
-        if (!next) return await this.#takeFailure({ ...slot, route }, result, startedAt)
         timeoutMs -= clock.now() - startedAt
+        const next = result.secured || timeoutMs <= 0 ? undefined : untried.shift()
+        if (!next) return await this.#takeFailure({ ...slot, route }, result, startedAt)
         route = next
         if (!(await this.#acquire(capsule, run, route))) return INTERRUPTED
       }
@@ -122,31 +150,57 @@ export class Fetcher {
 
   async #acquire(capsule: LeasedCapsule, run: RunContext, route: Route): Promise<boolean> {
     const { state, lease } = capsule
-    if (state.pause || run.signal.aborted) return false
+    if (state.pause || run.signal.aborted || this.#isPaused(capsule, route)) return false
     const limits = this.#limitsOf(capsule, route)
     // Only while its own delay leaves every second slot to the others.
     const goesFirst = lease.isLargest && limits.every(({ rate }) => delayOf(state) >= 1000 / rate)
     return this.#options.limiter.acquire({ limits, notBefore: readyAt(state), owner: run, goesFirst })
   }
 
+  #isPaused(capsule: LeasedCapsule, { network }: Route): boolean {
+    const until = this.#options.pauses.until(network)
+    if (until !== null) capsule.apply({ kind: 'address-paused', until })
+    return until !== null
+  }
+
   async #connect(
-    { capsule, run: { signal, recordsContact } }: Slot,
-    { url, keepsBody, isStillWanted, maxSize = this.#options.settings.crawl.maxSize }: Request,
-    target: Pick<FetchRequest, 'address' | 'timeoutMs' | 'connectTimeoutMs'>,
+    { capsule, route, run: { signal, recordsContact } }: Slot,
+    { url, bodyUse, isStillWanted, isRobotsTxt }: Request,
+    times: Pick<FetchRequest, 'timeoutMs' | 'connectTimeoutMs'>,
   ): Promise<Answer | Failure | Interrupted> {
-    const { settings, limiter, outages, heartbeat, log } = this.#options
+    const { settings, limiter, outages, heartbeat, stalls, clock, log } = this.#options
+    const { address } = route
     try {
-      if (capsule.isLost || !heartbeat.isUnbrokenSince(capsule.leasedAt) || !isStillWanted()) return INTERRUPTED
+      const isHeld = !capsule.isLost && heartbeat.isUnbrokenSince(capsule.leasedAt)
+      if (!isHeld || this.#isPaused(capsule, route) || !isStillWanted()) return INTERRUPTED
       this.requests += 1
-      const sourceAddress = settings.crawl.sourceAddresses.find((source) => isIP(source) === isIP(target.address))
-      const wantsCertificate = recordsContact && !capsule.state.contact
-      const result = await outages.during('network', () =>
-        fetchOnce({ ...target, url, sourceAddress, maxSize, keepsBody, wantsCertificate, signal }),
+      const stall = stalls.watch()
+      let heldMs = 0
+      const waitForRoom = async () => {
+        const askedAt = clock.now()
+        if (!isRobotsTxt) await this.#largeBodies.waitForRoom(capsule)
+        heldMs = clock.now() - askedAt
+      }
+      const fetched = await outages.during('network', () =>
+        fetchOnce({
+          ...times,
+          url,
+          address,
+          sourceAddress: settings.crawl.sourceAddresses.find((source) => isIP(source) === isIP(address)),
+          maxSize: isRobotsTxt ? MAX_ROBOTS_BYTES : settings.crawl.maxSize,
+          wantsCertificate: recordsContact && !capsule.state.contact,
+          bodyUse,
+          waitForRoom,
+          lostMs: stall.lostMs,
+          signal,
+        }),
       )
-      if (result.kind === 'answer' || result.connected) capsule.apply({ kind: 'disconnected' })
-      const outcome = result.kind === 'answer' ? result.header.status : (result.code ?? result.reason)
-      log.debug({ url: url.href, address: target.address, outcome }, 'fetched')
-      return result
+      if (fetched.kind === 'answer' || fetched.secured) capsule.apply({ kind: 'disconnected' })
+      const outcome = fetched.kind === 'answer' ? fetched.header.status : (fetched.code ?? fetched.reason)
+      log.debug({ url: url.href, address, outcome }, 'fetched')
+      const failure = fetched.kind === 'answer' ? breakOf(fetched) : fetched
+      if (failure && stall.isToBlame(heldMs)) return INTERRUPTED
+      return (isRobotsTxt && failure) || fetched
     } catch (error) {
       if (!signal.aborted) throw error
       capsule.apply({ kind: 'disconnected' })
@@ -156,8 +210,8 @@ export class Fetcher {
     }
   }
 
-  #takeAnswer({ capsule, run, route }: Slot, answer: Answer): FetchResult {
-    const { outages, onDistress } = this.#options
+  async #takeAnswer({ capsule, run, route }: Slot, answer: Answer): Promise<FetchResult> {
+    const { outages, pauses, clock, log, onDistress } = this.#options
     // A body that the deadline cut may be the last thing that arrived before the network went down.
     if (!answer.truncated) outages.noteLife('network')
     outages.noteAnswer(capsule.lease.id)
@@ -165,12 +219,15 @@ export class Fetcher {
     if (answer.header.status !== STATUS_SLOW_DOWN) return answer
     capsule.apply({ kind: 'slow-down', meta: answer.header.meta })
     this.#limitsOf(capsule, route).forEach(onDistress)
+    const pauseMs = (capsule.state.pause?.until ?? 0) - clock.now()
+    await pauses.noteSlowDown(route.network, capsule.lease.id, pauseMs).catch((error) => survive(log, error))
     return { kind: 'slowed' }
   }
 
   async #takeFailure({ capsule, run, route }: Slot, failure: Failure, startedAt: number): Promise<FetchResult> {
     const { outages, onDistress } = this.#options
     const { reason, connected, secured, code } = failure
+    if (connected) capsule.apply({ kind: 'disconnected' })
     const capsuleId = capsule.lease.id
     if (OUT_OF_RESOURCES.has(code ?? '')) {
       outages.spare('network', capsuleId, startedAt)

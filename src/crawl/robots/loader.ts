@@ -6,15 +6,9 @@ import { decodeText } from '../../gemini/charset.ts'
 import type { Answer } from '../../gemini/client/fetch.ts'
 import { statusClass } from '../../gemini/header.ts'
 import { CENSUS_AGENTS, crawlDelay, findBan, lodgerScope } from '../../gemini/robots/match.ts'
-import { NO_ROBOTS, parseRobots, type Robots, withoutHalfRule } from '../../gemini/robots/parse.ts'
+import { NO_ROBOTS, parseRobots, type Robots, withoutLastLine } from '../../gemini/robots/parse.ts'
 import { type GeminiUrl, hasQuery, parseUrl, redirectTarget, urlAt } from '../../gemini/url.ts'
-import {
-  LODGER_SLOW_DOWNS,
-  MAX_ROBOTS_NESTING,
-  MAX_ROBOTS_REDIRECTS,
-  MAX_ROUND_WAIT_SECONDS,
-  MIN_ROBOTS_BYTES,
-} from '../../limits.ts'
+import { LODGER_SLOW_DOWNS, MAX_ROBOTS_NESTING, MAX_ROBOTS_REDIRECTS, MAX_ROUND_WAIT_SECONDS } from '../../limits.ts'
 import { FIRST_BACK_OFF_SECONDS } from '../../politeness/delays.ts'
 import type { Fetcher, FetchResult } from '../fetch/fetcher.ts'
 import type { CapsuleResolver } from '../fetch/resolver.ts'
@@ -22,14 +16,14 @@ import { readyAt } from '../schedule/capsule-state.ts'
 import type { LeaseManager } from '../schedule/lease-manager.ts'
 import type { LeasedCapsule } from '../schedule/leased-capsule.ts'
 import type { OutageDetector } from '../schedule/outage-detector.ts'
-import { INTERRUPTED, type Interrupted, type RunContext, type Turn } from '../schedule/turn.ts'
-import { CAPSULE_SCOPE, findAnyBan, type Scope, scopesOf, skipped } from '../scope/verdict.ts'
+import { INTERRUPTED, type Interrupted, MAX_WAIT_MS, type RunContext, type Turn } from '../schedule/turn.ts'
+import { CAPSULE_SCOPE, findAnyBan, isOnOtherNetwork, type Scope, scopesOf, skipped } from '../scope/verdict.ts'
 import type { Task } from '../workload.ts'
 import type { CachedFile } from './cache.ts'
 
 interface RobotsLoaderOptions {
   readonly db: Queryable
-  readonly settings: Pick<Settings, 'crawl' | 'robots'>
+  readonly settings: Pick<Settings, 'robots'>
   readonly clock: Clock
   readonly scope: Pick<Scope, 'exclusions'>
   readonly resolver: Pick<CapsuleResolver, 'resolve'>
@@ -72,24 +66,27 @@ export class RobotsLoader {
   }
 
   /** Null if the task's URL may be requested now. */
-  async check({ capsule, run, mayRequest }: Turn<unknown>, task: Task) {
+  async check(turn: Turn<unknown>, task: Task) {
+    const { capsule, run, mayRequest } = turn
     const { path } = task.url
     const agents = [...CENSUS_AGENTS, ...task.agents]
-    const obeyDelay = () =>
-      capsule.apply({
-        kind: 'crawl-delay',
-        seconds: crawlDelay(capsule.robots.rulesOf(CAPSULE_SCOPE) ?? NO_ROBOTS, agents),
-      })
     const scopes = scopesOf(path)
-    obeyDelay()
     for (const scope of scopes) {
       const obstacle = await this.#ensure({ capsule, run, scope, nesting: 0 }, mayRequest)
-      obeyDelay()
       if (obstacle) return obstacle
       if (task.robotsOnly && scope === scopes.at(-1)) return ROBOTS_READ
       // A lodger's file that has not been checked for age yet must not decide.
       const rulesOf = (wanted: string) => (wanted.length <= scope.length ? capsule.robots.rulesOf(wanted) : undefined)
       if (findAnyBan(rulesOf, agents, path)) return skipped('robots')
+    }
+    for (const scope of scopes) {
+      const until = capsule.robots.delayedUntil(scope, task.agents)
+      const waitMs = until - this.#options.clock.now()
+      if (waitMs > MAX_WAIT_MS) {
+        turn.noteDelayed(until)
+        return { kind: 'delayed', scope, seconds: waitMs / 1000 } as const
+      }
+      if (waitMs > 0) capsule.apply({ kind: 'delayed', until })
     }
     return mayRequest() ? null : INTERRUPTED
   }
@@ -149,7 +146,8 @@ export class RobotsLoader {
     // The owner may mend the redirect meanwhile, so a suspended reading starts afresh.
     if (robots.get(scope)?.chain) robots.suspend(scope, [], STATUS_NO_ANSWER)
     if (ending.kind !== 'failed') capsule.apply({ kind: 'robots-unavailable' })
-    else capsule.apply({ kind: 'unreachable', reason: ending.reason, recordsContact: run.recordsContact })
+    else
+      capsule.apply({ kind: 'unreachable', reason: ending.reason, recordsContact: run.recordsContact, atRobots: true })
     return INTERRUPTED
   }
 
@@ -159,12 +157,12 @@ export class RobotsLoader {
     const isOwn = url.capsule === capsule.lease.name
     const result = isOwn ? await this.#request(capsule, run, url) : await this.#requestElsewhere(reading, url)
     if (result.kind !== 'answer') return result
-    const { header, body, size, truncated } = result
+    const { header, body, truncated } = result
     const { status } = header
     if (isUnavailable(status)) return { kind: 'unavailable', status }
     if (body) {
       const text = decodeText(body, header.charset)
-      const rules = parseRobots(truncated ? withoutHalfRule(text, size >= MIN_ROBOTS_BYTES) : text)
+      const rules = parseRobots(truncated ? withoutLastLine(text) : text)
       return { kind: 'rules', status, rules }
     }
     const target = statusClass(status) === 3 ? redirectTarget(header.meta, url)?.url : null
@@ -179,7 +177,7 @@ export class RobotsLoader {
 
   /** An owner may keep the file anywhere on their capsule. Neither a lodger nor a stranger can open its pages to Lupa. */
   #mayFollow({ capsule, scope }: Reading, target: GeminiUrl): boolean {
-    if (this.#options.scope.exclusions.covering(target)) return false
+    if (this.#options.scope.exclusions.covering(target) || isOnOtherNetwork(target)) return false
     if (target.capsule !== capsule.lease.name) return !hasQuery(target)
     if (scope === CAPSULE_SCOPE) return true
     if (findBan(capsule.robots.rulesOf(CAPSULE_SCOPE) ?? NO_ROBOTS, CENSUS_AGENTS, target.path)) return false
@@ -188,14 +186,14 @@ export class RobotsLoader {
   }
 
   async #request(capsule: LeasedCapsule, run: RunContext, url: GeminiUrl): Promise<FetchResult> {
-    const { fetcher, settings, scope } = this.#options
+    const { fetcher, scope } = this.#options
     const slot = await fetcher.waitForSlot(capsule, run)
     if (slot.kind === 'interrupted') return slot
     return fetcher.fetch(slot, {
       url,
-      maxSize: Math.max(settings.crawl.maxSize, MIN_ROBOTS_BYTES),
+      isRobotsTxt: true,
       // Whatever the type: many servers mislabel the file, and what is not text has no directives.
-      keepsBody: ({ mediaType }) => mediaType !== null,
+      bodyUse: ({ mediaType }) => (mediaType === null ? 'measure' : 'keep'),
       isStillWanted: () => !scope.exclusions.coversCapsule(url.capsule),
     })
   }
@@ -207,7 +205,8 @@ export class RobotsLoader {
     const mayRead = nesting < MAX_ROBOTS_NESTING
     const result = await leases.borrow(url, run.signal, async (capsule): Promise<Answer | Ending> => {
       const unresolved = await resolver.resolve(capsule, run)
-      if (unresolved) return unresolved.kind === 'skipped' ? NO_RULES_AFTER_REDIRECT : UNAVAILABLE
+      if (unresolved?.kind === 'skipped' && unresolved.reason === 'private-address') return NO_RULES_AFTER_REDIRECT
+      if (unresolved) return UNAVAILABLE
       for (const scope of scopes) {
         if (this.#isFarOff(capsule)) return UNAVAILABLE
         const obstacle = await this.#ensure({ capsule, run, scope, nesting: nesting + 1 }, () => mayRead)

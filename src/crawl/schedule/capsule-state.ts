@@ -10,10 +10,10 @@ import type { FailureReason, PauseReason } from '../../reasons.ts'
 export interface CapsuleState {
   readonly configuredDelaySeconds: number
   readonly crawlDelaySeconds: number
-  /** What was left of the last holder's delay. */
+  /** What was left of the last holder's delay, or of a lodger's or a job's. */
   readonly notBefore: number
   readonly lastFetchEndedAt: number
-  readonly pause: { readonly reason: PauseReason; readonly until: number } | null
+  readonly pause: { readonly reason: PauseReason; readonly until: number; readonly atRobots?: boolean } | null
   /** Recent answers of 44, and when this lease last met one. */
   readonly slowDowns: number
   readonly slowedAt: number | null
@@ -47,13 +47,19 @@ export type CapsuleEvent =
   | { readonly kind: 'resolved'; readonly addresses: readonly string[] }
   | { readonly kind: 'vetted'; readonly routes: readonly Route[] }
   | { readonly kind: 'crawl-delay'; readonly seconds: number }
+  | { readonly kind: 'delayed' | 'address-paused'; readonly until: number }
   | { readonly kind: 'disconnected' }
   | { readonly kind: 'answered'; readonly answer: Answer; readonly route: Route; readonly recordsContact: boolean }
   | { readonly kind: 'slow-down'; readonly meta: string }
   /** A page was fetched, or robots.txt was read. */
   | { readonly kind: 'succeeded' }
   | { readonly kind: 'page-timed-out' }
-  | { readonly kind: 'unreachable'; readonly reason: FailureReason; readonly recordsContact: boolean }
+  | {
+      readonly kind: 'unreachable'
+      readonly reason: FailureReason
+      readonly recordsContact: boolean
+      readonly atRobots?: boolean
+    }
   | { readonly kind: 'robots-unavailable' }
 
 /** A dead holder's last fetch was at least this long before its lease lapsed. */
@@ -93,6 +99,10 @@ export function nextState(state: CapsuleState, event: CapsuleEvent, now: number)
       return { ...state, routes: event.routes }
     case 'crawl-delay':
       return { ...state, crawlDelaySeconds: event.seconds }
+    case 'delayed':
+      return { ...state, notBefore: Math.max(state.notBefore, event.until) }
+    case 'address-paused':
+      return { ...state, pause: { reason: 'slow-down', until: Math.max(state.pause?.until ?? 0, event.until) } }
     case 'disconnected':
       return { ...state, lastFetchEndedAt: now }
     case 'answered': {
@@ -116,16 +126,16 @@ export function nextState(state: CapsuleState, event: CapsuleEvent, now: number)
         : { ...backingOff(state, 'timeout', now), timeouts: 0 }
     case 'unreachable': {
       const isReachable = event.recordsContact ? false : state.isReachable
-      return { ...backingOff(state, event.reason, now), unreachableBecause: event.reason, isReachable }
+      return { ...backingOff(state, event.reason, now, event.atRobots), unreachableBecause: event.reason, isReachable }
     }
     case 'robots-unavailable':
-      return backingOff(state, 'robots-unavailable', now)
+      return backingOff(state, 'robots-unavailable', now, true)
   }
 }
 
-function backingOff(state: CapsuleState, reason: PauseReason, now: number): CapsuleState {
+function backingOff(state: CapsuleState, reason: PauseReason, now: number, atRobots = false): CapsuleState {
   const failures = Math.min(state.failures + 1, MAX_FAILURES_COUNTED)
-  return { ...state, failures, pause: { reason, until: now + backOff(failures) * 1000 } }
+  return { ...state, failures, pause: { reason, until: now + backOff(failures) * 1000, atRobots } }
 }
 
 /** The list with `proven` in front, if it is in there. */

@@ -96,6 +96,7 @@ export class LeasedCapsule {
       readyIn: readyAt(state) - now,
       delayedFor: delayedUntil(state) - now,
       pauseReason: state.pause?.reason ?? null,
+      failedAtRobots: state.pause?.atRobots ?? false,
       failures: state.failures,
       timeouts: state.timeouts,
       addresses: state.addresses,

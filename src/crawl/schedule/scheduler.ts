@@ -1,10 +1,12 @@
 import { repeat, survive } from '../../background.ts'
 import { type Clock, Sleeper } from '../../clock.ts'
-import type { CandidateQuery } from '../../db/crawl/leases.ts'
+import { type CandidateQuery, withoutCapsules } from '../../db/crawl/leases.ts'
 import type { Queryable } from '../../db/queryable.ts'
 import type { Log } from '../../log.ts'
 import type { RateLimiter } from '../../politeness/rate-limiter.ts'
+import { HOUR_SECONDS } from '../../time.ts'
 import { onAbort } from '../../wait.ts'
+import type { CapsuleResolver } from '../fetch/resolver.ts'
 import { ADDRESS_KEY, DOMAIN_KEY } from '../policy.ts'
 import type { ResultWriter } from '../store/result-writer.ts'
 import type { RunEnding, RunOptions, Task, Workload } from '../workload.ts'
@@ -12,7 +14,7 @@ import type { Heartbeat } from './heartbeat.ts'
 import type { LeaseManager } from './lease-manager.ts'
 import type { LeasedCapsule } from './leased-capsule.ts'
 import type { OutageDetector } from './outage-detector.ts'
-import { type RunContext, Turn, tasksPerTurn } from './turn.ts'
+import { MAX_TURN_MS, type RunContext, Turn, tasksPerTurn } from './turn.ts'
 
 interface SchedulerOptions<T extends Task> extends RunOptions {
   readonly workload: Workload<T, unknown>
@@ -24,7 +26,8 @@ interface SchedulerOptions<T extends Task> extends RunOptions {
   readonly limiter: Pick<RateLimiter, 'connections' | 'backlog' | 'withdraw'>
   readonly outages: Pick<OutageDetector, 'isOffline' | 'holdsCrawl'>
   readonly heartbeat: Pick<Heartbeat, 'isTrusted'>
-  readonly writer: Pick<ResultWriter, 'hurry'>
+  readonly writer: Pick<ResultWriter, 'hurry' | 'isHopeless'>
+  readonly resolver: Pick<CapsuleResolver, 'countWaitingSince'>
 }
 
 type TakeTurn<T> = (turn: Turn<T>) => Promise<void>
@@ -35,6 +38,9 @@ const TURNS_PER_CONNECTION = 1.25
 const MAX_LEASES_PER_CONNECTION = 20
 /** Under a budget, a turn takes about this part of what is left, so that all capsules get some. */
 const SHARE_OF_BUDGET = 0.01
+/** A turn whose name takes longer than this makes room for another, up to so many for each connection. */
+const SLOW_NAME_MS = 500
+const MAX_SLOW_NAMES_PER_CONNECTION = 4
 
 const namesIn = (keys: readonly string[], kind: string) =>
   keys.filter((key) => key.startsWith(kind)).map((key) => key.slice(kind.length))
@@ -47,6 +53,8 @@ export class Scheduler<T extends Task> {
   readonly #run: RunContext
   /** Turns up to the moment at which they are stored. `#working` counts those that have not ended yet. */
   readonly #turns = new Set<Promise<void>>()
+  /** By id, the capsules in which this workload can do nothing until then, though others may. */
+  readonly #idleUntil = new Map<number, number>()
   #working = 0
   #ending: RunEnding = 'stopped'
   #failure: { error: unknown } | null = null
@@ -100,9 +108,11 @@ export class Scheduler<T extends Task> {
     if (!outages.isOffline) this.#onlineAt = clock.now()
     else if (clock.now() - this.#onlineAt > Math.max(maxWaitSeconds, 1) * 1000) return 'offline'
     const wasIdle = this.#turns.size === 0
-    const candidates = workload.candidates()
-    if (candidates === null) return wasIdle ? 'done' : null
-    if (wasIdle && !(await leases.hasWorkWithin(candidates, maxWaitSeconds))) return 'done'
+    const wanted = workload.candidates()
+    if (wanted === null) return wasIdle ? 'done' : null
+    if (wasIdle && !(await leases.hasWorkWithin(this.#readyWithin(wanted, maxWaitSeconds), maxWaitSeconds)))
+      return 'done'
+    const candidates = this.#readyWithin(wanted, 0)
     if (heartbeat.isTrusted && !outages.holdsCrawl) {
       const budget = candidates.maxTasks ?? Number.POSITIVE_INFINITY
       const claimed = await this.#claim(candidates, budget)
@@ -115,11 +125,22 @@ export class Scheduler<T extends Task> {
     return null
   }
 
+  #readyWithin(candidates: CandidateQuery, seconds: number): CandidateQuery {
+    const now = this.#options.clock.now()
+    for (const [id, until] of this.#idleUntil) if (until <= now) this.#idleUntil.delete(id)
+    const idle = [...this.#idleUntil].filter(([, until]) => until > now + seconds * 1000).map(([id]) => id)
+    return idle.length > 0 ? withoutCapsules(candidates, idle) : candidates
+  }
+
   async #claim(candidates: CandidateQuery, budget: number): Promise<LeasedCapsule[]> {
-    const { limiter, leases, workload, domainRate } = this.#options
+    const { limiter, leases, workload, domainRate, resolver, clock } = this.#options
     const { heldUp, busyKeys, crowdedKeys } = limiter.backlog(this.#run)
+    const slowNames = Math.min(
+      resolver.countWaitingSince(clock.now() - SLOW_NAME_MS),
+      limiter.connections * MAX_SLOW_NAMES_PER_CONNECTION,
+    )
     const capsules = Math.min(
-      Math.ceil(limiter.connections * TURNS_PER_CONNECTION) - (this.#working - heldUp),
+      Math.ceil(limiter.connections * TURNS_PER_CONNECTION) - (this.#working - heldUp - slowNames),
       limiter.connections * MAX_LEASES_PER_CONNECTION - this.#turns.size,
       budget,
     )
@@ -160,12 +181,19 @@ export class Scheduler<T extends Task> {
     }
   }
 
-  async #take(capsule: LeasedCapsule, tasks: readonly T[], takeTurn: TakeTurn<T>): Promise<void> {
-    const { workload, leases, clock, outages } = this.#options
+  async #take(capsule: LeasedCapsule, loaded: readonly T[], takeTurn: TakeTurn<T>): Promise<void> {
+    const { workload, leases, clock, outages, writer } = this.#options
+    const { id } = capsule.lease
     const abandon = (task: T) => workload.abandon?.(task)
+    const tasks = loaded.filter((task) => !writer.isHopeless(task))
+    loaded.filter((task) => !tasks.includes(task)).forEach(abandon)
+    if (tasks.length === 0 && loaded.length > 0) this.#idleUntil.set(id, clock.now() + HOUR_SECONDS * 1000)
+    const turn = new Turn({ capsule, run: this.#run, tasks, clock, outages, abandon })
     this.#working += 1
     try {
-      await takeTurn(new Turn({ capsule, run: this.#run, tasks, clock, outages, abandon }))
+      await takeTurn(turn)
+      // Not for long, since the workload may offer other tasks next time.
+      if (turn.idleUntil !== null) this.#idleUntil.set(id, Math.min(turn.idleUntil, clock.now() + MAX_TURN_MS))
     } finally {
       this.#working -= 1
       await leases.release(workload, capsule)

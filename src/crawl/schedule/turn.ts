@@ -15,9 +15,9 @@ export const INTERRUPTED = { kind: 'interrupted' } as const
 export type Interrupted = typeof INTERRUPTED
 
 /** No request is begun later than this into a turn, so that nobody waits long for a capsule. */
-const MAX_TURN_MS = 5000
+export const MAX_TURN_MS = 5000
 /** A longer delay is sat out in the database, not in memory. */
-const MAX_WAIT_MS = 3000
+export const MAX_WAIT_MS = 3000
 const MAX_TASKS_PER_TURN = 100
 
 export const tasksPerTurn = ({ state }: LeasedCapsule): number =>
@@ -38,6 +38,7 @@ export class Turn<T> {
   readonly run: RunContext
   readonly #options: TurnOptions<T>
   #hasRequested = false
+  #delayedUntil: number | null = null
 
   constructor(options: TurnOptions<T>) {
     this.capsule = options.capsule
@@ -56,10 +57,20 @@ export class Turn<T> {
         done += 1
       }
       // No page is waiting for them any more.
-      if (done > 0) this.capsule.robots.markUsed()
+      if (done > 0 && this.#delayedUntil === null) this.capsule.robots.markUsed()
     } finally {
       tasks.slice(done).forEach(abandon)
     }
+  }
+
+  /** A task has been handed back, since it may not be fetched before then. */
+  noteDelayed(until: number): void {
+    this.#delayedUntil = Math.min(this.#delayedUntil ?? until, until)
+  }
+
+  /** When the first of its tasks may be fetched, if all the turn did was to find them delayed. */
+  get idleUntil(): number | null {
+    return this.#hasRequested ? null : this.#delayedUntil
   }
 
   /** To be asked before each request. The first is allowed however late, so that every turn gets somewhere. */

@@ -3,21 +3,33 @@ import type { Answer } from '../../gemini/client/fetch.ts'
 import { linksOf } from '../../gemini/gemtext.ts'
 import { type GeminiUrl, resolveLink } from '../../gemini/url.ts'
 import { MAX_LINKS_PER_PAGE } from '../../limits.ts'
+import { forEachYielding } from '../../wait.ts'
+
+const BYTES_PER_LINK = 300
 
 /** The distinct Gemini URLs that a successful text/gemini answer links to. */
-export function pageLinks(
+export async function pageLinks(
   url: GeminiUrl,
   { header, body, truncated }: Pick<Answer, 'header' | 'body' | 'truncated'>,
-): { links: GeminiUrl[]; capped: boolean } {
+): Promise<{ links: GeminiUrl[]; capped: boolean }> {
   if (header.mediaType !== 'text/gemini' || !body) return { links: [], capped: false }
   const links = new Map<string, GeminiUrl>()
   const text = decodeText(body, header.charset)
+  const seen = new Set<string>()
+  let capped = false
   // Half a link would name a URL that nobody wrote.
-  for (const reference of linksOf(truncated ? text.slice(0, text.lastIndexOf('\n') + 1) : text)) {
+  await forEachYielding(linksOf(truncated ? text.slice(0, text.lastIndexOf('\n') + 1) : text), (reference) => {
+    if (seen.has(reference)) return true
+    if (seen.size < MAX_LINKS_PER_PAGE) seen.add(reference)
     const link = resolveLink(reference, url)
-    if (!link || links.has(link.href)) continue
-    if (links.size === MAX_LINKS_PER_PAGE) return { links: [...links.values()], capped: true }
-    links.set(link.href, link)
-  }
-  return { links: [...links.values()], capped: false }
+    capped = link !== null && links.size === MAX_LINKS_PER_PAGE && !links.has(link.href)
+    if (link && !capped) links.set(link.href, link)
+    return !capped
+  })
+  return { links: [...links.values()], capped }
+}
+
+/** Roughly what a page's links take while they wait to be stored, each with the page's own path. */
+export function bytesOfLinks(page: GeminiUrl, links: readonly GeminiUrl[]): number {
+  return links.reduce((bytes, { href }) => bytes + BYTES_PER_LINK + page.path.length + href.length, 0)
 }

@@ -39,10 +39,12 @@ export function looksEndless(path: string): boolean {
   return false
 }
 
+/** Asking the DNS for such a name would leak it (RFC 7686). */
+export const isOnOtherNetwork = ({ host }: GeminiUrl): boolean => /\.(onion|i2p)$/.test(host)
+
 /** The reasons to skip a URL that need no knowledge of its capsule. */
-export function inherentSkip(
-  task: Pick<Task, 'url' | 'hops' | 'followQueries'>,
-): 'query' | 'trap' | 'redirect-limit' | null {
+export function inherentSkip(task: Pick<Task, 'url' | 'hops' | 'followQueries'>): SkipReason | null {
+  if (isOnOtherNetwork(task.url)) return 'other-network'
   if (!task.followQueries && hasQuery(task.url)) return 'query'
   if (task.hops > MAX_REDIRECTS) return 'redirect-limit'
   return looksEndless(task.url.path) ? 'trap' : null

@@ -7,11 +7,46 @@ import type { Database } from '../../db/queryable.ts'
 import type { CapsuleChanges, LeasedCapsule } from '../schedule/leased-capsule.ts'
 import type { AnyWorkload, OnNewRules } from '../workload.ts'
 
+export interface PendingResult {
+  readonly url: string
+  readonly result: unknown
+}
+
 /** All that one leased capsule has to store. */
 export interface BatchEntry extends CapsuleChanges {
   readonly capsule: LeasedCapsule
-  readonly results: readonly unknown[]
+  readonly results: readonly PendingResult[]
   readonly isReleasing: boolean
+}
+
+/** The parts of an entry that can be stored on their own, in the order in which they must be. */
+export function piecesOf({
+  capsule,
+  certificate,
+  update,
+  unreachableBecause,
+  rules,
+  results,
+  isReleasing,
+}: BatchEntry): BatchEntry[] {
+  const none = {
+    capsule,
+    certificate: null,
+    update: null,
+    unreachableBecause: null,
+    rules: [],
+    results: [],
+    isReleasing: false,
+  }
+  const pieces = [
+    certificate && { certificate },
+    update && { update },
+    ...rules.map((file) => ({ rules: [file] })),
+    ...results.map((result) => ({ results: [result] })),
+    unreachableBecause && { unreachableBecause },
+    isReleasing && { isReleasing },
+  ]
+  return pieces.flatMap((piece) => (piece ? [{ ...none, ...piece }] : []))
 }
 
 export interface NumberedBatch {
@@ -21,6 +56,8 @@ export interface NumberedBatch {
   readonly entries: readonly BatchEntry[]
 }
 
+const resultsOf = ({ results }: BatchEntry) => results.map(({ result }) => result)
+
 /** Stores a batch in one transaction, and only once. Gives the capsules whose leases are gone, which are left out. */
 export async function storeBatch(
   db: Database,
@@ -28,7 +65,7 @@ export async function storeBatch(
   onNewRules: OnNewRules,
   { serial, workload, entries }: NumberedBatch,
 ): Promise<LeasedCapsule[]> {
-  const allResults = entries.flatMap(({ results }) => results)
+  const allResults = entries.flatMap(resultsOf)
   const further = (await workload?.prepare?.(db, allResults)) ?? []
   return db.transaction(async (tx) => {
     const locked = await lockCapsules(tx, [...entries.map(({ capsule }) => capsule.lease.id), ...further])
@@ -49,7 +86,7 @@ export async function storeBatch(
     await saveRules(tx, rules)
     const released = all(({ isReleasing }, { id }) => (isReleasing ? id : null))
     const unreachable = all(({ unreachableBecause: reason }, { id }) => reason && { capsuleId: id, reason })
-    await workload?.store(tx, { results: all(({ results }) => results), released, unreachable })
+    await workload?.store(tx, { results: all(resultsOf), released, unreachable })
     const areas = all(({ rules }, { id, name }) =>
       rules.filter(({ changed }) => changed).map(({ scope }) => ({ id, name, prefix: scope })),
     )

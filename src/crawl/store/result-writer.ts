@@ -1,18 +1,23 @@
+import { LRUCache } from 'lru-cache'
 import { survive } from '../../background.ts'
 import { type Clock, Sleeper } from '../../clock.ts'
+import { DatabaseLost } from '../../errors.ts'
 import type { Log } from '../../log.ts'
 import type { LeasedCapsule } from '../schedule/leased-capsule.ts'
-import type { AnyWorkload } from '../workload.ts'
-import type { NumberedBatch } from './batch.ts'
+import type { AnyWorkload, Outcome, Task, Workload } from '../workload.ts'
+import { type BatchEntry, type NumberedBatch, type PendingResult, piecesOf } from './batch.ts'
 
 /** With the fetches in flight at the default concurrency, this keeps what a crash repeats within 500. */
 const MAX_UNSTORED_RESULTS = 400
-const FULL_BATCH_RESULTS = MAX_UNSTORED_RESULTS / 2
+const MAX_UNSTORED_BYTES = 10_000_000
 const MIN_REST_MS = 20
 const MAX_REST_MS = 500
 const RETRY_MS = 500
 /** How long a stopping process still waits for a lost database. */
 const LAST_CHANCE_MS = 4000
+/** A little less than the hour for which such a URL is postponed. */
+const UNSTORABLE_MS = 55 * 60_000
+const MAX_UNSTORABLE_URLS = 10_000
 
 interface ResultWriterOptions {
   readonly clock: Clock
@@ -22,8 +27,10 @@ interface ResultWriterOptions {
   onStored(): void
 }
 
+const nothing = () => ({ results: 0, bytes: 0 })
+
 interface Pending {
-  readonly results: unknown[]
+  readonly results: PendingResult[]
   release?: { resolve(): void; reject(error: unknown): void }
 }
 
@@ -34,8 +41,12 @@ export class ResultWriter {
   readonly #failures = new WeakMap<LeasedCapsule, unknown>()
   readonly #deadlines = new Map<AnyWorkload, number>()
   #pending = new Map<AnyWorkload | null, Map<LeasedCapsule, Pending>>()
-  #waiting = 0
-  #writing = 0
+  /** How often a URL's result was refused. */
+  readonly #refusals = new LRUCache<string, number>({ max: MAX_UNSTORABLE_URLS, ttl: UNSTORABLE_MS })
+  readonly #queues = new WeakMap<object, Promise<unknown>>()
+  #waiting = nothing()
+  #writing = nothing()
+  readonly #drained: (() => void)[] = []
   #serial = 0
   #isWriting = false
 
@@ -46,14 +57,40 @@ export class ResultWriter {
 
   /** While this holds, no fetch may start. */
   get isFull(): boolean {
-    return this.#waiting + this.#writing >= MAX_UNSTORED_RESULTS
+    return this.#waiting.results + this.#writing.results >= MAX_UNSTORED_RESULTS || this.#isHeavy
   }
 
-  add(workload: AnyWorkload, capsule: LeasedCapsule, result: unknown): void {
-    this.#pendingFor(workload, capsule).results.push(result)
-    const wasFull = this.#waiting >= FULL_BATCH_RESULTS
-    this.#waiting += workload.weigh?.(result) ?? 1
-    if (!wasFull && this.#waiting >= FULL_BATCH_RESULTS) this.#sleeper.wake()
+  get #isHeavy(): boolean {
+    return this.#waiting.bytes + this.#writing.bytes >= MAX_UNSTORED_BYTES
+  }
+
+  /** Puts a task off, in place of fetching it again, if its last result could not be stored. */
+  check({ url }: Task): Outcome | null {
+    return this.#refusals.has(url.href) ? { kind: 'postponed' } : null
+  }
+
+  /** Whether not even that could be stored. */
+  isHopeless({ url }: Task): boolean {
+    return (this.#refusals.get(url.href) ?? 0) > 1
+  }
+
+  /** A result may be a hundred times the size of its page, so they are made one at a time, and only while there is room. */
+  record<T extends Task, Result>(workload: Workload<T, Result>, capsule: LeasedCapsule, task: T, outcome: Outcome) {
+    const queue = workload.queueOf?.(task) ?? workload
+    const recorded = Promise.resolve(this.#queues.get(queue)).then(async () => {
+      while (this.#isHeavy) await new Promise<void>((resume) => this.#drained.push(resume))
+      const result = await workload.toResult(task, outcome)
+      this.#pendingFor(workload, capsule).results.push({ url: task.url.href, result })
+      this.#waiting.results += 1
+      this.#waiting.bytes += workload.bytesOf?.(result) ?? 0
+      if (this.#waiting.results === MAX_UNSTORED_RESULTS / 2 || this.#waiting.bytes >= MAX_UNSTORED_BYTES / 2)
+        this.#sleeper.wake()
+    })
+    this.#queues.set(
+      queue,
+      recorded.catch(() => {}),
+    )
+    return recorded
   }
 
   /** Ends when all of the capsule's results are stored, and rejects if any could not be. */
@@ -87,9 +124,10 @@ export class ResultWriter {
       const pending = this.#pending
       this.#pending = new Map()
       this.#writing = this.#waiting
-      this.#waiting = 0
+      this.#waiting = nothing()
       for (const [workload, byCapsule] of pending) await this.#write(workload, byCapsule)
-      this.#writing = 0
+      this.#writing = nothing()
+      for (const resume of this.#drained.splice(0)) resume()
       onStored()
       // Resting in proportion lets batches grow when writing is dear, and keeps them prompt when it is cheap.
       await this.#sleeper.sleep(Math.min(Math.max(clock.now() - startedAt, MIN_REST_MS), MAX_REST_MS))
@@ -102,14 +140,34 @@ export class ResultWriter {
       const isReleasing = release !== undefined
       return { capsule, results, isReleasing, ...capsule.takeChanges(isReleasing) }
     })
-    const lost = await this.#store({ serial: ++this.#serial, workload, entries }).catch((error) => {
-      for (const capsule of byCapsule.keys()) this.#failures.set(capsule, error)
-      return byCapsule.keys()
+    await this.#storeWhatFits(workload, entries).catch((error) => {
+      for (const capsule of byCapsule.keys()) {
+        capsule.markLost()
+        this.#failures.set(capsule, error)
+      }
     })
-    for (const capsule of lost) capsule.markLost()
     for (const [capsule, { release }] of byCapsule) {
       if (this.#failures.has(capsule)) release?.reject(this.#failures.get(capsule))
       else release?.resolve()
+    }
+  }
+
+  /** A batch that the database refuses is halved until the piece at fault stands alone. Only that piece is lost. */
+  async #storeWhatFits(workload: AnyWorkload | null, entries: readonly BatchEntry[]): Promise<void> {
+    try {
+      for (const capsule of await this.#store({ serial: ++this.#serial, workload, entries })) capsule.markLost()
+    } catch (error) {
+      const pieces = entries.flatMap(piecesOf)
+      const [first] = pieces
+      const lost = first?.results[0]
+      if (error instanceof DatabaseLost || (pieces.length === 1 && first?.isReleasing)) throw error
+      if (pieces.length > 1) {
+        await this.#storeWhatFits(workload, pieces.slice(0, pieces.length / 2))
+        return this.#storeWhatFits(workload, pieces.slice(pieces.length / 2))
+      }
+      if (lost) this.#refusals.set(lost.url, (this.#refusals.get(lost.url) ?? 0) + 1)
+      const details = { err: error, capsule: first?.capsule.lease.name, url: lost?.url }
+      this.#options.log.error(details, 'a result could not be stored, and is left out')
     }
   }
 

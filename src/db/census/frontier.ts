@@ -1,6 +1,9 @@
 // Which URLs of the census are due.
+
+import { MAX_ROUND_WAIT_SECONDS, RARE_REVISIT_DAYS } from '../../limits.ts'
 import type { CandidateQuery } from '../crawl/leases.ts'
 import type { Queryable } from '../queryable.ts'
+import { underPrefix } from './urls.ts'
 
 /** A round judges by the time at which it began, so that nothing it has fetched falls due again. */
 export interface RoundCutoff {
@@ -16,13 +19,17 @@ export interface DueUrl {
   readonly failures: number
   /** Only a page that has answered can have links on record. */
   readonly hasAnswered: boolean
+  /** Of a large file that was read lately, whose header is enough for now. */
+  readonly largeFileType: string | null
 }
 
 const OLD = 'make_interval(secs => $2)'
 const FIXED_TIME_HAS_COME = 'due_at <= $1::timestamptz'
 const REVISIT_HAS_COME = `due_at IS NULL AND outcome = 'answered' AND fetched_at < $1::timestamptz - ${OLD}`
 const CAPSULE_IS_DUE = `(due_at <= $1::timestamptz OR oldest_fetch_at < $1::timestamptz - ${OLD})`
-const DUE_URL = 'capsule_id AS "capsuleId", path, hops, failures, answered_at IS NOT NULL AS "hasAnswered"'
+const DUE_URL = `capsule_id AS "capsuleId", path, hops, failures, answered_at IS NOT NULL AS "hasAnswered",
+  CASE WHEN body_read_at > now() - interval '${RARE_REVISIT_DAYS} days' AND ${OLD} > '0' AND due_at IS DISTINCT FROM '-infinity'
+    THEN media_type END AS "largeFileType"`
 const valuesOf = ({ startedAt, oldSeconds }: RoundCutoff) => [startedAt, oldSeconds]
 
 /** The `maxTasks` most overdue URLs of a capsule, by two index scans. */
@@ -47,7 +54,7 @@ export function findDueUrls(
 ) {
   return db.query<DueUrl>(
     `SELECT due.* FROM unnest($3::int[], $4::int[]) quota (id, max_tasks), LATERAL (
-       SELECT "capsuleId", path, hops, failures, "hasAnswered" FROM (${mostOverdue('quota.id', 'quota.max_tasks')}) both_kinds
+       SELECT "capsuleId", path, hops, failures, "hasAnswered", "largeFileType" FROM (${mostOverdue('quota.id', 'quota.max_tasks')}) both_kinds
        ORDER BY overdue_since, octet_length(path) LIMIT quota.max_tasks) due`,
     [...valuesOf(cutoff), quotas.map(({ capsuleId }) => capsuleId), quotas.map(({ maxTasks }) => maxTasks)],
   )
@@ -61,7 +68,7 @@ export function drawDueUrls(
 ) {
   return db.query<DueUrl>(
     `SELECT * FROM (
-       SELECT "capsuleId", path, hops, due.failures, "hasAnswered"
+       SELECT "capsuleId", path, hops, due.failures, "hasAnswered", "largeFileType"
        FROM (SELECT id FROM capsules WHERE ${CAPSULE_IS_DUE} AND ready_at <= now() + make_interval(secs => $5)) c,
          LATERAL (${mostOverdue('c.id', '$3')}) due
        ORDER BY overdue_since LIMIT $3) most_overdue
@@ -88,6 +95,22 @@ export async function countDueUrls(db: Queryable, cutoff: RoundCutoff, maxWaitSe
     [...valuesOf(cutoff), maxWaitSeconds],
   )
   return row?.count ?? 0
+}
+
+/** Puts a lodger's due URLs behind the others of this round, or into a later one if their delay is too long to wait for. */
+export async function delayFolders(
+  tx: Queryable,
+  cutoff: RoundCutoff,
+  delays: readonly { capsuleId: number; scope: string; seconds: number }[],
+): Promise<void> {
+  for (const { capsuleId, scope, seconds } of delays) {
+    await tx.query(
+      `UPDATE urls SET due_at = CASE WHEN $5::float8 > $6 THEN now() + make_interval(secs => $5) ELSE $1 END
+       WHERE capsule_id = $3 AND (${underPrefix('path', '$4')} OR path = rtrim($4, '/'))
+         AND (${FIXED_TIME_HAS_COME} AND (due_at < $1 OR $5 > $6) OR ${REVISIT_HAS_COME})`,
+      [...valuesOf(cutoff), capsuleId, scope, seconds, MAX_ROUND_WAIT_SECONDS],
+    )
+  }
 }
 
 export async function knowsAnyUrl(db: Queryable): Promise<boolean> {

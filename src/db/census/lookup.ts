@@ -11,6 +11,7 @@ export interface CapsuleRecord {
   readonly nameable: boolean
   readonly capHit: string | null
   readonly readyAt: Date
+  readonly failedAtRobots: boolean
   /** Null unless a pause is running. */
   readonly pauseReason: PauseReason | null
 }
@@ -18,6 +19,7 @@ export interface CapsuleRecord {
 export async function findCapsuleRecord(db: Queryable, name: string): Promise<CapsuleRecord | undefined> {
   const [row] = await db.query<CapsuleRecord>(
     `SELECT id, url_count AS "urlCount", nameable, cap_hit AS "capHit", ready_at AS "readyAt",
+       (SELECT failed_at_robots FROM capsules WHERE name = $1) AS "failedAtRobots",
        CASE WHEN ready_at > now() THEN pause_reason END AS "pauseReason"
      FROM known_capsules WHERE name = $1`,
     [name],

@@ -10,6 +10,8 @@ const ONE_MORE_FAILURE = 'least(u.failures + 1, 1000)'
 export const URL_KEY = { capsuleId: 'int', path: 'text' } as const
 export type UrlKey = Row<typeof URL_KEY>
 
+const ifRead = (value: string, column: string) => `${column} = CASE WHEN g."wasRead" THEN ${value} ELSE u.${column} END`
+
 export const saveAnswers = withRows(
   {
     ...URL_KEY,
@@ -23,14 +25,17 @@ export const saveAnswers = withRows(
     wrongEncoding: 'boolean',
     closeNotify: 'boolean?',
     contentHash: 'text?',
+    /** Where the body was not read, what was learnt of it before still stands. */
+    wasRead: 'boolean',
+    isLargeFile: 'boolean',
     retryIn: 'float8?',
   },
   `UPDATE urls u SET outcome = 'answered', reason = NULL, fetched_at = now(), answered_at = now(), due_at = ${RETRY_AT},
-     failures = CASE WHEN g."retryIn" IS NULL THEN 0 ELSE ${ONE_MORE_FAILURE} END,
+     failures = CASE WHEN g.status / 10 = 4 THEN ${ONE_MORE_FAILURE} ELSE 0 END,
      dead_since = CASE WHEN g.status BETWEEN 40 AND 59 THEN coalesce(u.dead_since, now()) END,
-     status = g.status, size = g.size, media_type = "mediaType", charset = g.charset, languages = g.languages,
-     redirect_to = "redirectTo", truncated = g.truncated, wrong_encoding = "wrongEncoding", close_notify = "closeNotify",
-     content_hash = decode("contentHash", 'hex'),
+     status = g.status, ${ifRead('g.size', 'size')}, media_type = "mediaType", charset = g.charset, languages = g.languages,
+     redirect_to = "redirectTo", ${ifRead('g.truncated', 'truncated')}, wrong_encoding = "wrongEncoding", close_notify = "closeNotify",
+     ${ifRead('CASE WHEN "isLargeFile" THEN now() END', 'body_read_at')}, ${ifRead(`decode("contentHash", 'hex')`, 'content_hash')},
      changed_at = CASE WHEN content_hash <> decode("contentHash", 'hex') THEN now() ELSE changed_at END
    FROM given g WHERE ${THIS_URL}`,
 )
@@ -56,7 +61,7 @@ export const saveSkips = withRows(
    UPDATE urls u SET outcome = 'skipped', reason = g.reason, hidden = u.hidden OR g.hidden, due_at = ${RETRY_AT},
      fetched_at = NULL, answered_at = NULL, dead_since = NULL, failures = 0, status = NULL, size = NULL,
      media_type = NULL, charset = NULL, languages = NULL, redirect_to = NULL, truncated = NULL,
-     wrong_encoding = NULL, close_notify = NULL, content_hash = NULL, changed_at = NULL
+     wrong_encoding = NULL, close_notify = NULL, content_hash = NULL, changed_at = NULL, body_read_at = NULL
    FROM given g WHERE ${THIS_URL}`,
 )
 
@@ -69,7 +74,7 @@ export const saveUnreachable = withRows(
   `UPDATE urls u SET outcome = 'failed', reason = g.reason, fetched_at = now(), due_at = c.ready_at,
      failures = c.failures, dead_since = coalesce(u.dead_since, now())
    FROM given g JOIN capsules c ON c.id = g."capsuleId"
-   WHERE u.capsule_id = g."capsuleId" AND u.path = '/' AND (u.outcome <> 'skipped' OR u.reason = 'private-address')`,
+   WHERE u.capsule_id = g."capsuleId" AND u.path = '/' AND (u.outcome <> 'skipped' OR u.reason IN ('private-address', 'no-route'))`,
 )
 
 export const deleteLinksFrom = withRows(URL_KEY, DELETE_LINKS)

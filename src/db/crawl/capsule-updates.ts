@@ -7,6 +7,7 @@ export const saveCapsuleUpdates = withRows(
     readyIn: 'float8',
     delayedFor: 'float8',
     pauseReason: 'text?',
+    failedAtRobots: 'boolean',
     failures: 'int',
     timeouts: 'int',
     slowDowns: 'int?',
@@ -27,7 +28,7 @@ export const saveCapsuleUpdates = withRows(
    UPDATE capsules c SET
      ready_at = clock_timestamp() + "readyIn" * interval '1 millisecond',
      delayed_until = clock_timestamp() + "delayedFor" * interval '1 millisecond',
-     pause_reason = "pauseReason", failures = g.failures, timeouts = g.timeouts,
+     pause_reason = "pauseReason", failed_at_robots = "failedAtRobots", failures = g.failures, timeouts = g.timeouts,
      slow_downs = coalesce("slowDowns", slow_downs),
      slowed_at = CASE WHEN "slowDowns" IS NULL THEN slowed_at ELSE now() END,
      unreachable_since = CASE reachable WHEN true THEN NULL WHEN false THEN coalesce(unreachable_since, now())

@@ -102,3 +102,20 @@ export async function liftBackOff(tx: Queryable, ids: readonly number[]): Promis
 export async function noteChange(tx: Queryable): Promise<void> {
   await tx.query('UPDATE census SET revision = revision + 1')
 }
+
+export async function forgetAddresses(tx: Queryable, id: number): Promise<void> {
+  await tx.query('UPDATE capsules SET resolved_at = NULL WHERE id = $1', [id])
+}
+
+/** The capsules that answered last, in three different domains. */
+export async function findLiveHosts(db: Queryable, except: readonly string[]): Promise<string[]> {
+  const rows = await db.query<{ host: string }>(
+    `SELECT host FROM (
+       SELECT DISTINCT ON (domain) host, last_answer_at FROM capsules
+       WHERE domain IS NOT NULL AND last_answer_at IS NOT NULL AND failures = 0 AND NOT excluded AND host <> ALL($1)
+       ORDER BY domain, last_answer_at DESC
+     ) latest ORDER BY last_answer_at DESC LIMIT 3`,
+    [except],
+  )
+  return rows.map(({ host }) => host)
+}

@@ -142,3 +142,12 @@ export function givenCapsules(capsuleIds: readonly number[]): CandidateQuery {
     values: [capsuleIds],
   }
 }
+
+export function withoutCapsules(candidates: CandidateQuery, ids: readonly number[]): CandidateQuery {
+  const { values, add } = parametersAfter(candidates)
+  return {
+    ...candidates,
+    values,
+    sql: `SELECT * FROM (${candidates.sql}) offered WHERE capsule_id <> ALL(${add(ids)})`,
+  }
+}

@@ -7,16 +7,21 @@ import type { CandidateQuery } from './leases.ts'
 export interface StoredRules {
   readonly rules: Robots
   readonly status: number
-  /** Milliseconds. */
+  /** Milliseconds since it was read, and since a page under it was fetched by anyone and by a job. */
   readonly age: number
+  readonly fetchAge: number | null
+  readonly jobFetchAge: number | null
   readonly unused: boolean
   readonly outdated: boolean
   readonly chain: readonly string[] | null
 }
 
+const ageOf = (column: string) => `extract(epoch FROM now() - ${column}) * 1000`
+const agoBy = (field: string) => `clock_timestamp() - "${field}" * interval '1 millisecond'`
+
 export const STORED_RULES = `json_build_object(
   'rules', rules, 'status', status, 'unused', unused, 'outdated', outdated, 'chain', chain,
-  'age', extract(epoch FROM now() - read_at) * 1000)`
+  'age', ${ageOf('read_at')}, 'fetchAge', ${ageOf('fetched_at')}, 'jobFetchAge', ${ageOf('job_fetched_at')})`
 
 export async function findRules(db: Queryable, capsuleId: number, scope: string): Promise<StoredRules | null> {
   const [row] = await db.query<{ stored: StoredRules }>(
@@ -35,7 +40,7 @@ export async function findRulesByScope(db: Queryable, capsuleId: number, scopes?
   return new Map(rows.map(({ scope, rules }) => [scope, rules]))
 }
 
-/** Of a file that is not `newlyRead`, only `unused` has changed. */
+/** Of a file that is not `newlyRead`, only the use has changed. */
 export const saveRules = withRows(
   {
     capsuleId: 'int',
@@ -44,17 +49,21 @@ export const saveRules = withRows(
     status: 'smallint',
     unused: 'boolean',
     chain: 'text[]?',
+    fetchAge: 'float8?',
+    jobFetchAge: 'float8?',
     newlyRead: 'boolean',
   },
   `WITH used AS (
-     UPDATE robots r SET unused = g.unused FROM given g
-     WHERE NOT g."newlyRead" AND r.capsule_id = g."capsuleId" AND r.scope = g.scope
+     UPDATE robots r SET unused = g.unused, fetched_at = ${agoBy('fetchAge')}, job_fetched_at = ${agoBy('jobFetchAge')}
+     FROM given g WHERE NOT g."newlyRead" AND r.capsule_id = g."capsuleId" AND r.scope = g.scope
    )
-   INSERT INTO robots (capsule_id, scope, rules, status, unused, chain, outdated)
-   SELECT "capsuleId", scope, rules, status, unused, chain, chain IS NOT NULL FROM given WHERE "newlyRead"
+   INSERT INTO robots (capsule_id, scope, rules, status, unused, chain, outdated, fetched_at, job_fetched_at)
+   SELECT "capsuleId", scope, rules, status, unused, chain, chain IS NOT NULL, ${agoBy('fetchAge')}, ${agoBy('jobFetchAge')}
+   FROM given WHERE "newlyRead"
    ON CONFLICT (capsule_id, scope) DO UPDATE
    SET rules = excluded.rules, status = excluded.status, unused = excluded.unused, read_at = now(),
-     chain = excluded.chain, outdated = excluded.outdated`,
+     chain = excluded.chain, outdated = excluded.outdated, fetched_at = excluded.fetched_at,
+     job_fetched_at = excluded.job_fetched_at`,
 )
 
 /** Calls off the reading of a file that may not be requested. Its rules stay, since they may hold an opt-out. */

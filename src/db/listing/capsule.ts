@@ -42,6 +42,7 @@ export interface CapsuleProfile {
   readonly now: Date
   readonly readyAt: Date
   readonly pauseReason: PauseReason | null
+  readonly failedAtRobots: boolean
   readonly capHit: string | null
   readonly address: string | null
   readonly addresses: string[]
@@ -72,7 +73,8 @@ export async function findProfile(
        c.nameable, c.opted_out AS "optedOut", c.excluded, coalesce(c.first_seen_at, c.created_at) AS "firstSeenAt",
        c.first_answer_at AS "firstAnswerAt", c.last_answer_at AS "lastAnswerAt",
        CASE WHEN due.at IS NOT NULL THEN greatest(due.at, c.ready_at) END AS "nextVisitAt",
-       now(), c.ready_at AS "readyAt", c.pause_reason AS "pauseReason", c.cap_hit AS "capHit",
+       now(), c.ready_at AS "readyAt", c.pause_reason AS "pauseReason", c.failed_at_robots AS "failedAtRobots",
+       c.cap_hit AS "capHit",
        c.address, c.addresses, c.tls_version AS "tlsVersion",
        (SELECT json_build_object('outcome', outcome, 'reason', reason, 'status', status)
         FROM urls WHERE capsule_id = c.id AND path = '/') AS root,

@@ -54,7 +54,7 @@ export const shownUrl = (capsuleId: string, path: string) => `(
 const IN_PART = `u.capsule_id = $1 AND ${underPrefix('u.path', '$2')}`
 const LISTED_COLUMNS = 'u.path, u.outcome, u.reason, u.status, u.media_type AS "mediaType", u.charset, u.size'
 const MISENCODED = 'u.working AND u.wrong_encoding'
-const LODGER_FOLDER = `substring(u.path FROM '^/(~[^/?]+/)')`
+const LODGER_FOLDER = `substring(u.path FROM '^/((?:~|users/)[^/?]+/)')`
 
 const sliceValues = (part: Part, slice: Slice) => [part.capsuleId, part.prefix, slice.limit, slice.offset]
 
@@ -65,7 +65,7 @@ export function groupUrls(db: Queryable, part: Part): Promise<UrlGroup[]> {
        count(*) FILTER (WHERE ${isBroken('u')}) AS broken,
        count(*) FILTER (WHERE ${MISENCODED}) AS misencoded,
        count(*) FILTER (WHERE recent AND NOT close_notify) AS unclosed,
-       count(*) FILTER (WHERE path LIKE '/~_%/%') AS lodged
+       count(*) FILTER (WHERE path LIKE '/~_%/%' OR path LIKE '/users/_%/%') AS lodged
      FROM known_urls u WHERE ${IN_PART}
      GROUP BY 1, 2, 3, 4, 5, 6, 7`,
     [part.capsuleId, part.prefix],
@@ -101,7 +101,7 @@ export function listLodgers(db: Queryable, part: Part, slice: Slice): Promise<Lo
     `SELECT ${LODGER_FOLDER} AS folder, count(*) AS urls
      FROM urls u WHERE ${IN_PART} AND NOT u.hidden AND ${LODGER_FOLDER} IS NOT NULL
      GROUP BY 1 ORDER BY 1 LIMIT $3 OFFSET $4`,
-    sliceValues(part.prefix === '/' ? { ...part, prefix: '/~' } : part, slice),
+    sliceValues(part, slice),
   )
 }
 

@@ -2,9 +2,11 @@
 // as sent, the certificate, the TLS version and whether close_notify came.
 import type { X509Certificate } from 'node:crypto'
 import { connect, type Socket } from 'node:net'
+import { finished } from 'node:stream'
 import type { TLSSocket } from 'node:tls'
 import type { FailureReason } from '../../reasons.ts'
 import { onAbort } from '../../wait.ts'
+import { statusClass } from '../header.ts'
 import type { GeminiUrl } from '../url.ts'
 import { type ReadingLimits, type Response, ResponseReader } from './response-reader.ts'
 import { startTls } from './tls-layer.ts'
@@ -16,15 +18,22 @@ export interface FetchRequest extends ReadingLimits {
   readonly sourceAddress?: string | undefined
   /** For the whole fetch. */
   readonly timeoutMs: number
-  /** For TCP alone. */
+  /** For TCP and the TLS handshake. */
   readonly connectTimeoutMs: number
   readonly wantsCertificate: boolean
   readonly signal: AbortSignal
+  /** A large body that is to be kept is read on only after this. */
+  waitForRoom?(): Promise<void>
+  /** For how long Lupa could not listen since the fetch began. The deadlines move on by that, up to `timeoutMs`. */
+  lostMs?(): number
 }
 
 export interface Answer extends Response {
   readonly kind: 'answer'
-  /** The body was cut by time or by size. */
+  /** False if Lupa hung up after the header. */
+  readonly wasRead: boolean
+  /** What kept the body from arriving whole. */
+  readonly cutBy: 'timeout' | 'size' | 'reset' | null
   readonly truncated: boolean
   /** Null if Lupa closed first. */
   readonly closeNotify: boolean | null
@@ -45,7 +54,9 @@ export interface Failure {
   readonly code: string | null
 }
 
-type Ending = 'close-notify' | 'fin' | 'tcp-error' | 'tls-error' | 'timeout' | 'too-large' | 'bad-header'
+type Ending = 'close-notify' | 'fin' | 'tcp-error' | 'tls-error' | 'timeout' | 'too-large' | 'skipped' | 'bad-header'
+
+const MAX_SMALL_BODY_BYTES = 256 * 1024
 
 /** One request on one connection, following no redirect. Whatever the server does, only an abort rejects. */
 export function fetchOnce(request: FetchRequest): Promise<Answer | Failure> {
@@ -60,13 +71,14 @@ class Exchange {
   readonly #resolve: (result: Answer | Failure) => void
   readonly #reader: ResponseReader
   readonly #tcp: Socket
-  readonly #deadline: NodeJS.Timeout
-  readonly #connectDeadline: NodeJS.Timeout
+  #startedAt = performance.now()
   readonly #ignoreAbort: () => void
   #tls: TLSSocket | null = null
   /** Null until the handshake is done. */
   #tlsVersion: string | null = null
   #certificate: X509Certificate | null = null
+  #deadline: NodeJS.Timeout
+  #hasAskedForRoom = false
   #isOver = false
 
   constructor(request: FetchRequest, resolve: (result: Answer | Failure) => void, reject: (reason: unknown) => void) {
@@ -79,16 +91,21 @@ class Exchange {
       .on('connect', () => this.#send())
       .on('end', () => this.#endAfterTls('fin'))
       .on('error', (error) => this.#endAfterTls('tcp-error', error))
-    this.#deadline = setTimeout(() => this.#end('timeout'), request.timeoutMs)
-    this.#connectDeadline = setTimeout(() => this.#end('timeout'), request.connectTimeoutMs)
+    this.#deadline = setTimeout(this.#checkDeadline, Math.min(request.connectTimeoutMs, request.timeoutMs))
     this.#ignoreAbort = onAbort(signal, () => {
-      this.#close()
-      reject(signal.reason)
+      this.#close(() => reject(signal.reason))
     })
   }
 
+  readonly #checkDeadline = (): void => {
+    const { timeoutMs, connectTimeoutMs, lostMs } = this.#request
+    const allowedMs = (this.#tlsVersion === null ? connectTimeoutMs : timeoutMs) + Math.min(lostMs?.() ?? 0, timeoutMs)
+    const leftMs = this.#startedAt + allowedMs - performance.now()
+    if (leftMs < 1) this.#end('timeout')
+    else this.#deadline = setTimeout(this.#checkDeadline, leftMs)
+  }
+
   #send(): void {
-    clearTimeout(this.#connectDeadline)
     const tls = startTls(this.#tcp, this.#request.url.host)
       .on('secureConnect', () => this.#noteHandshake(tls))
       .on('data', (chunk: Buffer) => this.#receive(chunk))
@@ -108,6 +125,20 @@ class Exchange {
     if (this.#isOver) return
     const progress = this.#reader.add(chunk)
     if (progress !== 'more') this.#end(progress)
+    else if (!this.#hasAskedForRoom && this.#reader.keptBytes > MAX_SMALL_BODY_BYTES) void this.#waitForRoom()
+  }
+
+  /** The wait is Lupa's own, so it does not count against the server. */
+  async #waitForRoom(): Promise<void> {
+    const pausedAt = performance.now()
+    this.#hasAskedForRoom = true
+    this.#tcp.pause()
+    clearTimeout(this.#deadline)
+    await this.#request.waitForRoom?.()
+    if (this.#isOver) return
+    this.#startedAt += performance.now() - pausedAt
+    this.#tcp.resume()
+    this.#checkDeadline()
   }
 
   /** The last bytes, close_notify among them, may still be on their way up through the TLS streams. */
@@ -117,19 +148,24 @@ class Exchange {
 
   #end(ending: Ending, error?: NodeJS.ErrnoException): void {
     if (this.#isOver) return
-    this.#close()
-    this.#resolve(this.#answer(ending, error) ?? this.#failure(ending, error))
+    const result = this.#answer(ending, error) ?? this.#failure(ending, error)
+    this.#close(() => this.#resolve(result))
   }
 
   #answer(ending: Ending, error: Error | undefined): Answer | null {
-    const truncated = ending === 'timeout' || ending === 'too-large'
-    const response = this.#reader.finish({ wasCut: truncated || error !== undefined })
+    const ownCut = ending === 'timeout' ? ending : ending === 'too-large' ? 'size' : null
+    const response = this.#reader.finish({ wasCut: ownCut !== null || error !== undefined })
     if (response === null || this.#tlsVersion === null) return null
+    // Any other answer is whole once its header has come.
+    const cutBy = ownCut ?? (error && statusClass(response.header.status) === 2 ? 'reset' : null)
+    const wasRead = ending !== 'skipped'
     return {
       kind: 'answer',
       ...response,
-      truncated,
-      closeNotify: truncated ? null : ending === 'close-notify',
+      wasRead,
+      cutBy,
+      truncated: cutBy !== null,
+      closeNotify: ownCut || !wasRead ? null : ending === 'close-notify',
       tlsVersion: this.#tlsVersion,
       certificate: this.#certificate,
     }
@@ -147,12 +183,17 @@ class Exchange {
     return ending === 'tcp-error' ? 'connection' : 'bad-header'
   }
 
-  #close(): void {
+  /** Says close_notify wherever TLS still stands. The wire takes every write at once, so no server can delay that. */
+  #close(closed: () => void): void {
     this.#isOver = true
     clearTimeout(this.#deadline)
-    clearTimeout(this.#connectDeadline)
     this.#ignoreAbort()
-    this.#tls?.destroy()
-    this.#tcp.destroy()
+    const destroy = () => {
+      this.#tls?.destroy()
+      this.#tcp.destroy()
+      closed()
+    }
+    if (this.#tls && this.#tlsVersion !== null) finished(this.#tls.end(), { readable: false }, destroy)
+    else destroy()
   }
 }

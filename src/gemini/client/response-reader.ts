@@ -2,17 +2,20 @@ import { createHash, type Hash } from 'node:crypto'
 import { type EncodingCheck, startEncodingCheck } from '../charset.ts'
 import { type Header, MAX_HEADER_BYTES, parseHeader, statusClass } from '../header.ts'
 
+/** `measure` reads the body and lets it go. `skip` hangs up after the header. */
+export type BodyUse = 'keep' | 'measure' | 'skip'
+
 export interface ReadingLimits {
   /** The most bytes of a body to read. */
   readonly maxSize: number
-  keepsBody(header: Header): boolean
+  bodyUse(header: Header): BodyUse
 }
 
 export interface Response {
   readonly header: Header
   /** The bytes of the body that were read, kept or not. */
   readonly size: number
-  /** Null unless `keepsBody` asked for it. */
+  /** Null unless `bodyUse` asked for it. */
   readonly body: Buffer | null
   /** SHA-256, in hex, of a 2x body that came whole. */
   readonly contentHash: string | null
@@ -20,7 +23,7 @@ export interface Response {
   readonly wrongEncoding: boolean
 }
 
-type Progress = 'more' | 'bad-header' | 'too-large'
+type Progress = 'more' | 'bad-header' | 'too-large' | 'skipped'
 
 const LINE_FEED = 0x0a
 const NO_BYTES: Buffer = Buffer.alloc(0)
@@ -38,6 +41,10 @@ export class ResponseReader {
 
   constructor(limits: ReadingLimits) {
     this.#limits = limits
+  }
+
+  get keptBytes(): number {
+    return this.#kept ? this.#size : 0
   }
 
   /** To be called for as long as it returns `more`. */
@@ -66,8 +73,10 @@ export class ResponseReader {
     }
     this.#header = end < MAX_HEADER_BYTES ? parseHeader(bytes.toString('utf8', 0, end)) : null
     if (this.#header === null) return 'bad-header'
+    const use = this.#limits.bodyUse(this.#header)
+    if (use === 'skip') return 'skipped'
+    if (use === 'keep') this.#kept = NO_BYTES
     if (statusClass(this.#header.status) === 2) this.#hash = createHash('sha256')
-    if (this.#limits.keepsBody(this.#header)) this.#kept = NO_BYTES
     return this.#addToBody(this.#header, bytes.subarray(end + 1))
   }
 
@@ -80,7 +89,7 @@ export class ResponseReader {
       }
       this.#encoding?.add(bytes)
       this.#hash?.update(bytes)
-      this.#kept &&= append(this.#kept, this.#size, bytes)
+      this.#kept &&= append(this.#kept, this.#size, bytes, this.#limits.maxSize)
       this.#size += bytes.length
     }
     return chunk.length > room ? 'too-large' : 'more'
@@ -91,10 +100,11 @@ export class ResponseReader {
  * Most pages come in one piece, which is not copied. Others fill a buffer that doubles: a list of pieces would cost
  * hundreds of bytes for each byte that a server sends on its own.
  */
-function append(buffer: Buffer, used: number, bytes: Buffer): Buffer {
+function append(buffer: Buffer, used: number, bytes: Buffer, maxSize: number): Buffer {
   if (used === 0) return bytes
   const needed = used + bytes.length
-  const roomy = needed <= buffer.length ? buffer : Buffer.concat([buffer.subarray(0, used)], 2 * needed)
+  const roomy =
+    needed <= buffer.length ? buffer : Buffer.concat([buffer.subarray(0, used)], Math.min(2 * needed, maxSize))
   bytes.copy(roomy, used)
   return roomy
 }

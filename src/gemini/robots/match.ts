@@ -15,7 +15,8 @@ export interface Ban {
 /** How specific a pattern is for the path in question, or 0 if it does not match. */
 type Weigh = (pattern: string) => number
 
-const LODGER_SCOPE = /^\/~[^/?]+\//
+/** The closing slash may be missing, except after what looks like a file in /users/. */
+const LODGER_HOME = /^\/(?:~[^/?]+|users\/(?:[^/?]+(?=\/)|[^/?.]+(?=\?|$)))/
 const rulesByAgent = new WeakMap<Robots, Map<string, readonly Rule[]>>()
 
 /** `path` is canonical and includes the query. `agents` are in lower case. */
@@ -32,17 +33,19 @@ export function crawlDelay(robots: Robots, agents: readonly string[]): number {
     .reduce((longest, group) => Math.max(longest, group.delay), 0)
 }
 
-/** `/~name/` if the path lies in the folder of a lodger: a user of a shared host. */
+/** `/~name/` or `/users/name/` if the path lies in the folder of a lodger: a user of a shared host. */
 export function lodgerScope(path: string): string | null {
-  return LODGER_SCOPE.exec(path)?.[0] ?? null
+  const home = LODGER_HOME.exec(path)?.[0]
+  return home === undefined ? null : `${home}/`
 }
 
 /**
  * Judges by a lodger's own file, whose `/drafts` and `/~name/drafts` mean the same. Both readings compete in one
  * longest match, so that an Allow in either style makes an exception to a Disallow in the other.
  */
-export function findLodgerBan(robots: Robots, agents: readonly string[], scope: string, path: string): Ban | null {
-  if (!path.startsWith(scope) || path === `${scope}robots.txt`) return null
+export function findLodgerBan(robots: Robots, agents: readonly string[], scope: string, given: string): Ban | null {
+  if (lodgerScope(given) !== scope || given === `${scope}robots.txt`) return null
+  const path = given.startsWith(scope) ? given : scope + given.slice(scope.length - 1)
   const subject = comparable(path)
   const relative = comparable(path.slice(scope.length - 1))
   const homeLength = subject.length - relative.length

@@ -1,4 +1,5 @@
 // Reads robots.txt (RFC 9309). Where an owner's slip leaves the meaning plain, the directive still counts.
+
 import { DAY_SECONDS } from '../../time.ts'
 import { normaliseEscapes } from '../path.ts'
 import { MAX_URL_BYTES } from '../url.ts'
@@ -67,10 +68,9 @@ export function parseRobots(text: string): Robots {
   return { groups }
 }
 
-/** For a file that was cut, whose last line may be half a rule. Half an Allow would allow more than the whole. */
-export function withoutHalfRule(text: string, wasTooLarge: boolean): string {
-  const lastLine = Math.max(text.lastIndexOf('\n'), text.lastIndexOf('\r')) + 1
-  return wasTooLarge || /^\s*allow/i.test(text.slice(lastLine)) ? text.slice(0, lastLine) : text
+/** For a file that was cut by size. Half an Allow would allow more than the whole. */
+export function withoutLastLine(text: string): string {
+  return text.slice(0, Math.max(text.lastIndexOf('\n'), text.lastIndexOf('\r')) + 1)
 }
 
 /** False for an empty file, and for the page that some capsules serve at every path. */

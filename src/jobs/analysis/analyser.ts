@@ -27,7 +27,7 @@ export class Analyser {
   }
 
   /** `soFar` gets the links as soon as they are known, so that a page that runs out of time costs only its result. */
-  analyse(page: Page, soFar: (report: Report) => void): Analysis {
+  async analyse(page: Page, soFar: (report: Report) => void): Promise<Analysis> {
     const { url, answer } = page
     if (answer.header.status >= 30) {
       const target = redirectTarget(answer.header.meta, url)?.url
@@ -36,7 +36,7 @@ export class Analyser {
 
     const document = documentOf(page)
     const wanted = this.#scope.analyses(document.url, document.mediaType)
-    const defaultLinks = pageLinks(url, answer).links
+    const defaultLinks = (await pageLinks(url, answer)).links
     let links = this.#inScope(defaultLinks)
     soFar({ ...EMPTY_REPORT, links })
 

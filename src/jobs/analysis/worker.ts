@@ -57,5 +57,5 @@ function answer({ fault, ...analysis }: Analysis): void {
 parentPort?.on('message', (request: Request) => {
   if (request.kind === 'load') void load(request.program).then(answer)
   else if (request.kind === 'finish') answer(finish?.() ?? {})
-  else if (analyser) answer(analyser.analyse(request.page, (report) => respond({ kind: 'so-far', report })))
+  else void analyser?.analyse(request.page, (report) => respond({ kind: 'so-far', report })).then(answer)
 })

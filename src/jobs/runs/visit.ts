@@ -55,7 +55,7 @@ export function visitOf(url: GeminiUrl, outcome: FinalOutcome, report: Report): 
   const fetched = outcome.kind === 'answered' || outcome.kind === 'failed'
   const visit = { analysisStatus: report.status, error: report.error, fetched }
   if (outcome.kind !== 'answered') {
-    const crawlStatus = outcome.kind === 'postponed' ? 'postponed' : outcome.reason
+    const crawlStatus = 'reason' in outcome ? outcome.reason : 'postponed'
     return { ...NOT_FETCHED, ...visit, crawlStatus }
   }
   const { header, size, truncated } = outcome.answer

@@ -1,4 +1,5 @@
 import { ensureCapsules } from '../../crawl/scope/capsules.ts'
+import { bytesOfLinks } from '../../crawl/scope/links.ts'
 import type { Batch, Outcome, Task, TurnQuota, Workload } from '../../crawl/workload.ts'
 import type { CandidateQuery } from '../../db/crawl/leases.ts'
 import { type PendingWork, readProgram } from '../../db/jobs/jobs.ts'
@@ -6,10 +7,12 @@ import { demandOf, reservationsOn } from '../../db/jobs/queues.ts'
 import { lockOpenRuns } from '../../db/jobs/runs.ts'
 import { nextUrls } from '../../db/jobs/urls.ts'
 import type { Database, Queryable } from '../../db/queryable.ts'
+import type { BodyUse } from '../../gemini/client/response-reader.ts'
 import type { Header } from '../../gemini/header.ts'
 import { urlAt } from '../../gemini/url.ts'
 import { AnalysisPool } from '../analysis/pool.ts'
 import { EMPTY_REPORT } from '../analysis/protocol.ts'
+import { MAX_WAIT_SECONDS } from '../limits.ts'
 import { RunCounters } from './counters.ts'
 import { OpenRun } from './open-run.ts'
 import { type PageResult, recordResults } from './record.ts'
@@ -26,7 +29,7 @@ interface JobTask extends Task {
 type JobResult = { readonly run: OpenRun; readonly capsuleId: number } & (
   | ({ readonly kind: 'found' } & PageResult)
   | { readonly kind: 'refused' }
-  /** The process stopped before the page was analysed, so the URL stays pending. */
+  /** It has a delay to sit out, or the process stopped before it was analysed, so the URL stays pending. */
   | { readonly kind: 'interrupted' }
 )
 
@@ -83,13 +86,24 @@ export class JobWorkload implements Workload<JobTask, JobResult> {
     return run.isClosed
   }
 
-  keepsBody(task: JobTask, header: Header): boolean {
-    return needsBody(task.run.program, task.run.scope, task, header)
+  bodyUse(task: JobTask, header: Header): BodyUse {
+    return needsBody(task.run.program, task.run.scope, task, header) ? 'keep' : 'measure'
+  }
+
+  /** A slow app holds up only its own run. */
+  queueOf({ run }: JobTask): object {
+    return run
+  }
+
+  bytesOf(result: JobResult): number {
+    return result.kind === 'found' ? bytesOfLinks(result.url, result.links) + (result.line?.length ?? 0) : 0
   }
 
   async toResult({ run, capsuleId, number, url }: JobTask, outcome: Outcome): Promise<JobResult> {
     try {
       if (outcome.kind === 'slowed') return { kind: 'refused', run, capsuleId }
+      if (outcome.kind === 'delayed' && outcome.seconds <= MAX_WAIT_SECONDS)
+        return { kind: 'interrupted', run, capsuleId }
       const page = pageOf(url, outcome)
       const report = page ? await run.analyse(page) : EMPTY_REPORT
       if (!report) return { kind: 'interrupted', run, capsuleId }

@@ -35,10 +35,13 @@ export function listingStatusOf(capsule: CapsuleProfile, scope: string, isScopeE
   return { withheld: false, kind: plainKindOf(capsule) }
 }
 
-function obstacleOf({ pauseReason, known, listed, root }: CapsuleProfile): string | null {
+function obstacleOf({ pauseReason, failedAtRobots, known, listed, root }: CapsuleProfile): string | null {
   if (!known) return null
-  if (pauseReason !== null && pauseReason !== 'slow-down') return describeFailure(pauseReason)
-  return !listed && root?.outcome === 'failed' ? describeFailure(root.reason) : null
+  const isBackingOff = pauseReason !== null && pauseReason !== 'slow-down'
+  const reason = isBackingOff ? pauseReason : !listed && root?.outcome === 'failed' ? root.reason : null
+  return (
+    reason && describeFailure(reason) + (failedAtRobots && isFailure(reason) ? ' when Lupa asked for robots.txt' : '')
+  )
 }
 
 function plainKindOf({ listed, known, root, robots, lastAnswerAt }: CapsuleProfile) {

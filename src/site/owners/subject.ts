@@ -3,15 +3,16 @@ import { NAMING_AGENTS } from '../../crawl/scope/verdict.ts'
 import { type CapsuleProfile, findProfile, type RobotsReading } from '../../db/listing/capsule.ts'
 import type { Part } from '../../db/listing/urls.ts'
 import { lodgerScope } from '../../gemini/robots/match.ts'
+import type { Reply } from '../../gemini/server/reply.ts'
 import { type GeminiUrl, parseTyped, urlAt } from '../../gemini/url.ts'
 import { loadVisibilityFilter } from '../../statistics/visibility-filter.ts'
-import { NOT_FOUND, type PageRequest, type Reply, type Route, type SiteContext } from '../route.ts'
+import { NOT_FOUND, type PageRequest, type Route, type SiteContext } from '../route.ts'
 import { listingPath, siteUrl } from '../site-url.ts'
 import { page, render } from '../templates.ts'
 import { type ListingStatus, listingStatusOf } from './listing-status.ts'
 
 /** The listing of a whole capsule and that of one lodger have the same pages below them. */
-export const PART_PATHS = ['/capsule/:host/', '/capsule/:host/~:lodger/']
+export const PART_PATHS = ['/capsule/:host/', '/capsule/:host/~:lodger/', '/capsule/:host/users/:user/']
 
 /** Templates ask any status for these. */
 const NO_DETAILS: object = { cause: null, ban: null }
@@ -34,6 +35,7 @@ export interface Subject {
 export function requestedHome({ params }: PageRequest): GeminiUrl | null {
   const root = parseTyped(params.host ?? '')
   if (root?.path !== '/') return null
+  if (params.user !== undefined) return homeAt(`${root.href}users/${params.user}/`)
   return params.lodger === undefined ? root : homeAt(`${root.href}~${params.lodger}/`)
 }
 

@@ -3,14 +3,15 @@ import { Argument, type Command, Option } from 'commander'
 import type { ExportName, ExportOptions } from '../statistics/export.ts'
 import { action } from './action.ts'
 
-const TABLES: readonly ExportName[] = ['urls', 'capsules', 'links', 'certificates']
+const TABLES: readonly ExportName[] = ['urls', 'capsules', 'links', 'capsule-links', 'certificates']
 
 const DETAILS = `
 Tables:
-  urls          each known URL, with how the latest try ended
-  capsules      each known capsule
-  links         each link from one capsule to another
-  certificates  the latest certificates that each capsule has shown
+  urls           each known URL, with how the latest try ended
+  capsules       each known capsule
+  links          each link from one capsule to another
+  capsule-links  each pair of capsules, with how many links lead from one to the other
+  certificates   the latest certificates that each capsule has shown
 
 Examples:
   lupa export urls --format jsonl | jq -r 'select(.status == 51) | .url'
@@ -26,9 +27,12 @@ export function register(program: Command): void {
     .option('--public', 'leave out the capsules and URLs that have opted out or are excluded', false)
     .addHelpText('after', DETAILS)
     .action(
-      action(async ({ database }, table: ExportName, options: ExportOptions) => {
+      action(async ({ settings, database }, table: ExportName, options: ExportOptions) => {
         const { exportTable } = await import('../statistics/export.ts')
-        for await (const lines of exportTable(await database(), table, options)) {
+        const { recount } = await import('../statistics/count/recount.ts')
+        const db = await database()
+        if (table === 'capsules') await recount(db, settings)
+        for await (const lines of exportTable(db, table, options)) {
           if (!process.stdout.write(lines)) await once(process.stdout, 'drain')
         }
       }),

@@ -34,3 +34,8 @@ export interface Slice {
   readonly limit: number
   readonly offset: number
 }
+
+/** SQL for a time as `Date.toISOString` writes it, whatever the session's time zone. */
+export function isoTimeSql(time: string): string {
+  return `to_char(${time} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')`
+}

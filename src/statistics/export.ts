@@ -10,10 +10,10 @@ import {
   type UrlRow,
   urlPages,
 } from '../db/statistics/exports.ts'
-import { countWorkingUrls } from '../db/statistics/urls.ts'
+import { increase } from './count/tallies.ts'
 import { loadVisibilityFilter, type VisibilityFilter } from './visibility-filter.ts'
 
-export type ExportName = 'urls' | 'capsules' | 'links' | 'certificates'
+export type ExportName = 'urls' | 'capsules' | 'links' | 'capsule-links' | 'certificates'
 
 export interface ExportOptions {
   readonly format: 'csv' | 'jsonl'
@@ -34,6 +34,9 @@ const isGemini = (url: string | null): url is string => url?.startsWith('gemini:
 const shownText = (text: string | null, filter: VisibilityFilter) =>
   text !== null && filter.showsText(text) ? text : null
 
+const shownCapsule = (name: string | null, filter: VisibilityFilter) =>
+  name !== null && filter.showsCapsule(name) ? name : null
+
 function shownUrl(url: string | null, filter: VisibilityFilter): string | null {
   if (!isGemini(url)) return shownText(url, filter)
   return filter.showsUrl(url) ? url : null
@@ -43,7 +46,8 @@ const urls = (db: Queryable): Table<UrlRow> => ({
   // biome-ignore format: a list of names reads better in rows
   fields: [
     'url', 'referrer', 'redirectTo', 'outcome', 'reason', 'status', 'size', 'mediaType', 'charset', 'languages',
-    'truncated', 'wrongEncoding', 'closeNotify', 'fetchedAt',
+    'truncated', 'wrongEncoding', 'closeNotify', 'fetchedAt', 'working', 'dead', 'firstSeenAt', 'contentHash',
+    'changedAt', 'postedOn', 'detectedLanguage',
   ],
   pages: urlPages(db),
   urlsIn: ({ url, referrer, redirectTo }) => [url, referrer, redirectTo].filter(isGemini),
@@ -64,7 +68,7 @@ const certificates = (db: Queryable): Table<CertificateRow> => ({
   // biome-ignore format: a list of names reads better in rows
   fields: [
     'capsule', 'fingerprint', 'subject', 'issuer', 'keyType', 'keyBits', 'notBefore', 'notAfter', 'firstSeenAt',
-    'lastSeenAt', 'selfSigned', 'nameMatches', 'signatureAlgorithm',
+    'lastSeenAt', 'selfSigned', 'nameMatches', 'signatureAlgorithm', 'keyFingerprint',
   ],
   pages: certificatePages(db),
   redact: (row, filter) =>
@@ -73,34 +77,27 @@ const certificates = (db: Queryable): Table<CertificateRow> => ({
       : null,
 })
 
-type WorkingUrls = ReadonlyMap<string, number>
-
-async function* withWorkingUrls(pages: AsyncIterable<CapsuleRow[]>, counts: WorkingUrls) {
-  for await (const page of pages) yield page.map((row) => ({ ...row, workingUrls: counts.get(row.capsule) ?? 0 }))
-}
-
-const capsules = (db: Queryable, counts: WorkingUrls): Table<CapsuleRow & { workingUrls: number }> => ({
+const capsules = (db: Queryable): Table<CapsuleRow> => ({
   // biome-ignore format: a list of names reads better in rows
   fields: [
     'capsule', 'domain', 'working', 'listed', 'firstSeenAt', 'lastAnswerAt', 'urls', 'workingUrls', 'address',
-    'tlsVersion', 'fingerprint', 'hasRobotsTxt',
+    'tlsVersion', 'fingerprint', 'hasRobotsTxt', 'kind', 'sameAs', 'updatedOn', 'language', 'daysTried',
+    'daysReached', 'keyFingerprint',
   ],
-  pages: withWorkingUrls(capsulePages(db), counts),
+  pages: capsulePages(db),
   redact: (row, filter) =>
     filter.showsCapsule(row.capsule)
-      ? { ...row, domain: shownText(row.domain, filter), address: shownText(row.address, filter) }
+      ? {
+          ...row,
+          domain: shownText(row.domain, filter),
+          address: shownText(row.address, filter),
+          sameAs: shownCapsule(row.sameAs, filter),
+        }
       : null,
 })
 
-async function* textOf<Row>(db: Queryable, table: Table<Row>, options: ExportOptions): AsyncGenerator<string> {
-  const { fields } = table
-  if (options.format === 'csv') yield csvLines([[...fields]])
-  for await (const page of table.pages) {
-    const rows = options.public ? await publicRows(db, table, page) : page
-    yield options.format === 'csv'
-      ? csvLines(rows.map((row) => fields.map((field) => row[field])))
-      : rows.map((row) => `${JSON.stringify(row, [...fields])}\n`).join('')
-  }
+async function* rowsOf<Row>(db: Queryable, table: Table<Row>, options: ExportOptions): AsyncGenerator<Row[]> {
+  for await (const page of table.pages) yield options.public ? await publicRows(db, table, page) : page
 }
 
 /** The filter is loaded for each page, so that an opt-out also reaches an export that has begun. */
@@ -109,22 +106,60 @@ async function publicRows<Row>(db: Queryable, table: Table<Row>, page: Row[]): P
   return page.flatMap((row) => table.redact(row, filter) ?? [])
 }
 
-/** Takes the counts of working URLs, which cost a pass over all URLs, from a caller that keeps them. */
-export function exportCapsules(db: Queryable, counts: WorkingUrls, options: ExportOptions): AsyncGenerator<string> {
-  return textOf(db, capsules(db, counts), options)
+const capsuleOf = (url: string) => url.split('/', 3)[2] ?? ''
+
+/** Sums the rows of `links`, which come capsule by capsule, so that the two exports agree on what is withheld. */
+const capsuleLinks = (db: Queryable, options: ExportOptions): Table<LinkRow & { links: number }> => ({
+  fields: ['from', 'to', 'links'],
+  pages: sumByCapsules(rowsOf(db, links(db), options)),
+  redact: (row, filter) => (filter.showsCapsule(row.from) && filter.showsCapsule(row.to) ? row : null),
+})
+
+async function* sumByCapsules(pages: AsyncIterable<LinkRow[]>) {
+  let from = ''
+  const targets = new Map<string, number>()
+  const edges = () => Array.from(targets, ([to, links]) => ({ from, to, links }))
+  for await (const page of pages) {
+    const finished = []
+    for (const link of page) {
+      if (capsuleOf(link.from) !== from) {
+        finished.push(edges())
+        targets.clear()
+        from = capsuleOf(link.from)
+      }
+      increase(targets, capsuleOf(link.to))
+    }
+    yield finished.flat()
+  }
+  yield edges()
 }
 
-/** An export in pieces of whole lines, each read from the database when it is asked for. */
-export async function* exportTable(db: Queryable, name: ExportName, options: ExportOptions): AsyncGenerator<string> {
+async function* textOf<Row>(db: Queryable, table: Table<Row>, options: ExportOptions): AsyncGenerator<string> {
+  const { fields } = table
+  if (options.format === 'csv') yield csvLines([[...fields]])
+  for await (const rows of rowsOf(db, table, options)) {
+    yield options.format === 'csv'
+      ? csvLines(rows.map((row) => fields.map((field) => row[field])))
+      : rows.map((row) => `${JSON.stringify(row, [...fields])}\n`).join('')
+  }
+}
+
+/**
+ * An export in pieces of whole lines, each read from the database when it is asked for. What `capsules` derives from
+ * URLs is as of the latest `recount`.
+ */
+export function exportTable(db: Queryable, name: ExportName, options: ExportOptions): AsyncGenerator<string> {
   switch (name) {
     case 'urls':
-      return yield* textOf(db, urls(db), options)
+      return textOf(db, urls(db), options)
     case 'capsules':
-      return yield* exportCapsules(db, await countWorkingUrls(db), options)
+      return textOf(db, capsules(db), options)
     case 'links':
-      return yield* textOf(db, links(db), options)
+      return textOf(db, links(db), options)
+    case 'capsule-links':
+      return textOf(db, capsuleLinks(db, options), options)
     case 'certificates':
-      return yield* textOf(db, certificates(db), options)
+      return textOf(db, certificates(db), options)
   }
 }
 

@@ -1,6 +1,6 @@
 import type { Queryable } from '../db/queryable.ts'
-import type { Figures } from '../db/statistics/measurement.ts'
-import { type Day, readDays } from '../db/statistics/snapshots.ts'
+import type { FirstFigures } from '../db/statistics/measurement.ts'
+import { type Day, readDays, type Singles } from '../db/statistics/snapshots.ts'
 import { csvLines } from './export.ts'
 
 /** The columns of /history.csv after the date. Scripts may read them by position, so add only at the end. */
@@ -16,19 +16,24 @@ const SINGLE_KEYS = [
   'tls.missingCloseNotify',
   'addresses.total', 'addresses.ipv6',
   'domains.total',
+  'capsules.distinct', 'capsules.copies', 'capsules.moved', 'capsules.empty',
+  'capsules.active', 'capsules.capped', 'capsules.trapped',
+  'urls.distinct',
+  'posts.total',
+  'links.checked', 'links.dead',
+  'links.schemes.gemini', 'links.schemes.web', 'links.schemes.gopher', 'links.schemes.other',
 ] as const
 
 export type SingleKey = (typeof SINGLE_KEYS)[number]
 
 /** The figures that are one number each, by dotted key. */
-export function singlesOf({ urls, sizes, links, capsules, certificates, tls, addresses, domains }: Figures) {
-  const groups = Object.entries({ urls, sizes, links, capsules, certificates, tls, addresses, domains })
+export function singlesOf(figures: FirstFigures): Singles {
+  const at = (key: string) => key.split('.').reduce((group: unknown, name) => Object(group)[name], figures)
   return Object.fromEntries(
-    groups.flatMap(([group, figures]) =>
-      Object.entries(figures).flatMap(([name, value]) =>
-        typeof value === 'number' ? [[`${group}.${name}`, value]] : [],
-      ),
-    ),
+    SINGLE_KEYS.flatMap((key) => {
+      const value = at(key)
+      return typeof value === 'number' ? [[key, value]] : []
+    }),
   )
 }
 

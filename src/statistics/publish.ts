@@ -1,14 +1,21 @@
 import type { Queryable } from '../db/queryable.ts'
-import type { Group } from '../db/statistics/capsules.ts'
-import type { Figures, Measurement, Rankings } from '../db/statistics/measurement.ts'
-import { OTHER, type Tally } from '../db/statistics/tables.ts'
+import {
+  type Figures,
+  type FirstFigures,
+  type Group,
+  hasLaterFigures,
+  type Measurement,
+  type Rankings,
+  type Tally,
+} from '../db/statistics/measurement.ts'
+import { OTHER } from './count/tallies.ts'
 import { loadVisibilityFilter, type VisibilityFilter } from './visibility-filter.ts'
 
 type PublicGroups = readonly Omit<Group, 'witnesses'>[]
 
 /** What `/stats.json` and `lupa stats --json` hold. */
-export interface Statistics extends Figures {
-  readonly certificates: Figures['certificates'] & { readonly authorities: Tally }
+export type Statistics<Counted extends FirstFigures = Figures> = Counted & {
+  readonly certificates: { readonly authorities: Tally }
   readonly rankings: Omit<Rankings, 'domainsByCapsules' | 'addressesByCapsules' | 'authoritiesByCapsules'> & {
     readonly domainsByCapsules: PublicGroups
     readonly addressesByCapsules: PublicGroups
@@ -16,7 +23,10 @@ export interface Statistics extends Figures {
 }
 
 /** Takes out of a measurement, however old, whatever may not be named today. The totals stay as they are. */
-export async function publish(db: Queryable, { figures, rankings }: Measurement): Promise<Statistics> {
+export async function publish<Counted extends FirstFigures>(
+  db: Queryable,
+  { figures, rankings }: Measurement<Counted>,
+): Promise<Statistics<Counted>> {
   const urls = rankings.urlsByLinks.map(({ url }) => url)
   const filter = await loadVisibilityFilter(db, urls)
   const capsules = <Row extends { capsule: string }>(rows: readonly Row[]) =>
@@ -27,6 +37,7 @@ export async function publish(db: Queryable, { figures, rankings }: Measurement)
     ...figures,
     mediaTypes: shownTally(figures.mediaTypes, filter),
     charsets: shownTally(figures.charsets, filter),
+    ...(hasLaterFigures(figures) && { gemtextCharsets: shownTally(figures.gemtextCharsets, filter) }),
     languageTags: shownTally(figures.languageTags, filter),
     languages: shownTally(figures.languages, filter),
     certificates: {

@@ -23,7 +23,7 @@ test("the demo's printed commands work, and it keeps clear of the user's own dat
   const shell = async (line) => (await promisify(exec)(line, { cwd, env: { ...process.env, ...usersOwn } })).stdout
 
   const page = await shell(printed(/\S.* view .*/))
-  expect(page).toMatch(/[1-9]\d* working capsules/)
+  expect(page).toMatch(/[1-9]\d* distinct capsules/)
   expect(page).toMatch(/sample/i)
   await shell(printed(/\S.* job run .*/))
   expect(await readFile(join(cwd, 'wolves', 'results.jsonl'), 'utf8')).toContain('"wolf"')

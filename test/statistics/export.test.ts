@@ -5,7 +5,7 @@ import { afterAll, beforeEach, expect, test } from 'vitest'
 import { PAGE_ROWS } from '../../src/db/statistics/exports.ts'
 import { exportTable } from '../../src/statistics/export.ts'
 import { makeInstance } from '../support/lupa.ts'
-import { addCapsules, capsule, emptyCensus, unanswered, url } from './rows.ts'
+import { addCapsules, capsule, emptyCensus, hashOf, unanswered, url } from './rows.ts'
 
 const instance = await makeInstance()
 const db = await instance.database()
@@ -22,11 +22,15 @@ const rowsOf = async (table, options = {}) => parseLines(await exported(table, {
 
 test('each export has its fields, and null for what is unknown', async () => {
   const at = '2024-02-29T23:59:58.123Z'
-  const declared = { charset: 'utf-8', languages: 'de,en', fetched_at: at }
+  const declared = { charset: 'utf-8', languages: 'de,en', fetched_at: at, first_seen_at: at }
+  const read = { content_hash: hashOf(''), posted_on: '2021-03-04', detected_language: 'fi' }
   await addCapsules(db, [
     capsule('a.test:1966', {
       ...{ first_seen_at: at, has_robots_txt: true, links: [['/', 'gemini://b.test/']] },
-      urls: [url('/', declared), url('/old', { status: 31, media_type: null, redirect_to: 'https://web.test/' })],
+      urls: [
+        url('/', { ...declared, ...read }),
+        url('/old', { status: 31, media_type: null, redirect_to: 'https://web.test/' }),
+      ],
       certificate: { not_before: at },
     }),
     capsule('b.test', { urls: [unanswered('/', 'pending', { referrer: 'gemini://a.test:1966/' })] }),
@@ -36,14 +40,26 @@ test('each export has its fields, and null for what is unknown', async () => {
     ...{ url: 'gemini://a.test:1966/', referrer: null, redirectTo: null, outcome: 'answered', reason: null },
     ...{ status: 20, size: 100, mediaType: 'text/gemini', charset: 'utf-8', languages: ['de', 'en'] },
     ...{ truncated: false, wrongEncoding: false, closeNotify: true, fetchedAt: at },
+    ...{ working: true, dead: false, firstSeenAt: at, contentHash: hashOf('').slice(2), changedAt: null },
+    ...{ postedOn: '2021-03-04', detectedLanguage: 'fi' },
   })
   expect(redirect).toMatchObject({ status: 31, redirectTo: 'https://web.test/', languages: null })
-  expect(Object.values(pending).filter((value) => value !== null)).toEqual(['gemini://b.test/', page.url, 'pending'])
+  expect(Object.values(pending).filter((value) => value !== null)).toEqual([
+    'gemini://b.test/',
+    page.url,
+    'pending',
+    false,
+    false,
+  ])
 
   expect(await rowsOf('links')).toEqual([{ from: page.url, to: 'gemini://b.test/' }])
-  expect((await rowsOf('capsules'))[0]).toEqual({
+  const [known, unvisited] = parseLines((await instance.run('export', 'capsules', '--format', 'jsonl')).stdout)
+  expect(unvisited.hasRobotsTxt).toBe(null)
+  expect(known).toEqual({
     ...{ capsule: 'a.test:1966', domain: 'a.test', working: true, listed: true, firstSeenAt: at, urls: 2 },
     ...{ workingUrls: 1, address: '192.0.2.1', tlsVersion: '1.3', fingerprint: 'f00d', hasRobotsTxt: true },
+    ...{ kind: 'distinct', sameAs: null, updatedOn: '2021-03-04', language: 'fi' },
+    ...{ daysTried: 0, daysReached: 0, keyFingerprint: null },
     lastAnswerAt: expect.stringMatching(/^\d{4}-.*Z$/),
   })
   expect((await rowsOf('certificates'))[0]).toMatchObject({
@@ -92,11 +108,13 @@ test('--public leaves out every trace of what is withheld, and the full export d
     capsule('b.test', { links }),
   ])
   const withheld = /(?<!www\.)shy\.test|excluded\.test|secret/i
-  for (const table of ['urls', 'capsules', 'links', 'certificates']) {
+  for (const table of ['urls', 'capsules', 'links', 'capsule-links', 'certificates']) {
     expect(await exported(table, { format: 'csv' })).toMatch(withheld)
     expect(await exported(table, { format: 'csv', public: true })).not.toMatch(withheld)
   }
   expect(await rowsOf('links', { public: true })).toEqual([{ from: 'gemini://b.test/', to: open }])
+  expect(await rowsOf('capsule-links')).toContainEqual({ from: 'b.test', to: 'www.shy.test', links: 4 })
+  expect(await rowsOf('capsule-links', { public: true })).toEqual([{ from: 'b.test', to: 'www.shy.test', links: 1 }])
   expect((await rowsOf('urls', { public: true })).map(({ referrer, redirectTo }) => [referrer, redirectTo])).toEqual([
     [null, null],
     [null, null],

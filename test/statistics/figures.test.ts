@@ -1,10 +1,10 @@
 import fc from 'fast-check'
 import { afterAll, beforeEach, expect, test } from 'vitest'
-import { MAX_TALLY_NAMES } from '../../src/db/statistics/tables.ts'
+import { MAX_TALLY_NAMES } from '../../src/statistics/count/tallies.ts'
 import { measure } from '../../src/statistics/measure.ts'
 import { publish } from '../../src/statistics/publish.ts'
 import { makeDatabase } from '../support/database.ts'
-import { addCapsules, capsule, change, daysAgo, emptyCensus, unanswered, url } from './rows.ts'
+import { addCapsules, capsule, change, daysAgo, emptyCensus, hashOf, unanswered, url } from './rows.ts'
 
 const store = await makeDatabase()
 const db = await store.open()
@@ -44,10 +44,11 @@ test('URLs count by their latest recent answer', async () => {
   const statistics = await statisticsOf([capsule('a.test', { urls })])
   expect(statistics.urls).toEqual({
     ...{ known: 10, pending: 1, answered: 6, failed: 2, skipped: 1 },
-    ...{ recent: 6, working: 4, gemtext: 2, wrongEncoding: 1, truncated: 1 },
+    ...{ recent: 6, working: 4, gemtext: 2, wrongEncoding: 1, truncated: 1, distinct: 4 },
   })
   expect(statistics.mediaTypes).toEqual({ 'text/gemini': 2, 'text/plain': 1, 'image/png': 1 })
   expect(statistics.charsets).toEqual({ unspecified: 3, 'utf-8': 1 })
+  expect(statistics.gemtextCharsets).toEqual({ unspecified: 1, 'utf-8': 1 })
   expect(statistics.languageTags).toEqual({ unspecified: 2, de: 2, 'en-us': 1, 'en-gb': 1 })
   expect(statistics.languages).toEqual({ unspecified: 2, de: 2, en: 1 })
   expect(statistics.statusCodes).toEqual({ 20: 4, 21: 1, 51: 1 })
@@ -106,7 +107,7 @@ test('backlinks count once for each other capsule, but not from directories or t
     ],
     ['search.test'],
   )
-  expect(links).toEqual({ maxIncoming: 2, meanIncoming: 3 / 6 })
+  expect(links).toMatchObject({ maxIncoming: 2, meanIncoming: 3 / 6 })
   expect(rankings.urlsByLinks).toEqual([
     { url: root, incoming: 2 },
     { url: page, incoming: 1 },
@@ -142,6 +143,7 @@ test('capsules, their hosting and their certificates count while they work', asy
   ])
   expect(statistics.capsules).toEqual({
     ...{ known: 5, working: 4, listed: 4, new: 1, withRobotsTxt: 1, otherPort: 1 },
+    ...{ distinct: 3, copies: 0, moved: 0, empty: 1, active: 0, capped: 0, trapped: 0 },
     ports: { 1965: 3, 1966: 1 },
   })
   expect(statistics.certificates).toEqual({
@@ -167,7 +169,49 @@ test('capsules, their hosting and their certificates count while they work', asy
 test('the warm-up ends below 5% pending, and never returns', async () => {
   const isWarmingUp = async (capsules) => (await statisticsOf(capsules)).warmingUp
   expect(await isWarmingUp([capsule('a.test', { urls: [...pages(19), unanswered('/', 'pending')] })])).toBe(true)
-  expect(await isWarmingUp([capsule('b.test')])).toBe(false)
+  const dead = capsule('dead.test', { urls: [unanswered('/', 'pending')], unreachable_since: daysAgo(0) })
+  expect(await isWarmingUp([dead])).toBe(false)
   await change(db, "UPDATE urls SET outcome = 'pending'")
   expect(await isWarmingUp([])).toBe(false)
+})
+
+test('link rot counts each link whose target, or its unreachable capsule, was tried', async () => {
+  const urls = [url('/'), url('/gone', { status: 52 }), url('/busy', { status: 41 }), unanswered('/broken', 'failed')]
+  const untried = [unanswered('/new', 'pending'), unanswered('/barred', 'skipped')]
+  const targets = [...urls, ...untried, { path: '/past-the-cap' }].map(({ path }) => path)
+  const links = ['a.test', 'dead.test'].flatMap((name) => targets.map((path) => ['/', `gemini://${name}${path}`]))
+  const statistics = await statisticsOf(
+    [
+      capsule('a.test', { urls: [...urls, ...untried] }),
+      capsule('dead.test', { urls: [...urls, ...untried], unreachable_since: daysAgo(1) }),
+      capsule('roll.test', { links: [...links, ['/2', 'gemini://a.test/gone']] }),
+    ],
+    ['roll.test'],
+  )
+  expect(statistics.links).toMatchObject({ checked: 5 + 6, dead: 3 + 6 })
+})
+
+test('posts and activity are those of distinct capsules, and survival remembers the forgotten', async () => {
+  const post = (path, posted_on, more) => url(path, { posted_on, content_hash: hashOf(path), ...more })
+  const log = [
+    post('/', null),
+    post('/1', '2020-11-30'),
+    post('/2', '2021-01-01'),
+    post('/3', '2019-01-01', { status: 51 }),
+  ]
+  const addition = (age) => [url('/', { is_addition: true, first_seen_at: daysAgo(age) })]
+  const first_answer_at = '2021-03-31T23:00:00Z'
+  const { posts, capsules, survival } = await statisticsOf([
+    capsule('log.test', { urls: log, first_answer_at }),
+    capsule('www.log.test', { urls: log, first_answer_at }),
+    capsule('forgotten.test', { urls: [], first_answer_at }),
+    capsule('lively.test', { urls: addition(89) }),
+    capsule('quiet.test', { urls: addition(90) }),
+  ])
+  expect(posts).toEqual({ total: 2, byMonth: { '2020-11': 1, '2020-12': 0, '2021-01': 1 } })
+  expect(capsules.active).toBe(1)
+  expect(survival).toEqual([
+    { quarter: '2021-Q1', found: 3, working: 2 },
+    { quarter: expect.any(String), found: 2, working: 2 },
+  ])
 })

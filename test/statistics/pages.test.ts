@@ -87,7 +87,9 @@ describe('an empty census', () => {
 describe('a census on its first day', () => {
   beforeAll(async () => {
     const signedBy = (issuer_organisation: string) => ({ self_signed: false, issuer_organisation })
-    const urls = Array.from({ length: 1200 }, (_, n) => url(`/${n}`, { languages: n % 4 ? 'fi' : '__proto__' }))
+    const urls = Array.from({ length: 1200 }, (_, n) =>
+      url(`/${n}`, { languages: n % 4 ? 'fi' : '__proto__', posted_on: ['2021-03-04', '2021-03-05', '2022-12-01'][n] }),
+    )
     const links = ['gemini://shy.example/', 'gemini://b.test/diary'].map((to) => ['/0', to])
     await addCapsules(db, [
       capsule('a.test', { urls, links, certificate: signedBy(HOSTILE) }),
@@ -103,8 +105,12 @@ describe('a census on its first day', () => {
 
   test('shows its figures with names and units, and no change yet', async () => {
     await expectWellFormedPages()
-    expect(await body('/stats.gmi')).toMatch(/3 working capsules with 1,201 working URLs.*Size of it all +120 kB\n/s)
+    expect(await body('/stats.gmi')).toMatch(
+      /3 distinct capsules among 3 answering names, with 1,201 working URLs.*Size of it all +120 kB\n/s,
+    )
     expect(await body('/stats/languages.gmi')).toMatch(/^900 74\.9% █{12} fi +Finnish\n300 25\.0% ████ {9}__proto__$/m)
+    expect(await body('/stats.gmi')).toMatch(/^2021 +· · █( ·){9} +2\n2022 +(· ){11}▄ +1$/m)
+    expect((await inkedColumns('/stats/posts.png')).trim()).toMatch(/^#+$/)
     expect(await body('/stats/answers.gmi')).toContain('51 Not found')
     expect((await inkedColumns('/stats/urls.png')).trim()).toMatch(/^#+$/)
   })
@@ -172,13 +178,36 @@ describe('a long history with a gap', () => {
     expect(rows.map(({ date }) => date).slice(-18, -16)).toEqual([day(20), day(16)])
     const { date, warmingUp, sample, ...columns } = rows.at(-1)
     expect([date, warmingUp, sample]).toEqual([day(0), 'false', 'false'])
-    const { statusCodes, mediaTypes, charsets, languages, languageTags, ...groups } = JSON.parse(
-      await body(`/archive-stats/${date}.json`),
-    )
-    const singles = Object.entries(groups)
+    const {
+      statusCodes,
+      mediaTypes,
+      charsets,
+      languages,
+      languageTags,
+      gemtextCharsets,
+      detectedLanguages,
+      ...groups
+    } = JSON.parse(await body(`/archive-stats/${date}.json`))
+    const singles = Object.entries({ ...groups, 'links.schemes': groups.links.schemes })
       .flatMap(([group, values]) => Object.entries(values).map(([name, value]) => [`${group}.${name}`, value]))
       .filter(([, value]) => typeof value === 'number')
     expect(columns).toEqual(Object.fromEntries(singles.map(([key, value]) => [key, String(value)])))
+  })
+
+  test('still shows a day of the first release, whose later figures are empty', async () => {
+    await change(
+      db,
+      `UPDATE snapshots SET sample = false, singles = singles - 'capsules.distinct',
+         figures = figures::jsonb - '{posts, survival, detectedLanguages, gemtextCharsets}'::text[]
+           #- '{capsules, distinct}' #- '{capsules, active}' #- '{urls, distinct}' #- '{links, schemes}' #- '{links, dead}'
+       WHERE day = $1`,
+      [day(99)],
+    )
+    const page = await body(`/archive-stats/${day(99)}.gmi`)
+    expect(page).toMatch(/working capsules with .*Declared languages/s)
+    expect(page).not.toMatch(/distinct:|Distinct|Link rot|Survival/)
+    const rows = parse(await body('/history.csv'), { columns: true })
+    expect(rows.find(({ date }) => date === day(99))['capsules.distinct']).toBe('')
   })
 
   test('draws its charts from words of its own, and from no text of a server', async () => {

@@ -1,5 +1,9 @@
 // Writes a census straight into the tables, so that a test decides every fact, and every age, itself.
 
+import { createHash } from 'node:crypto'
+
+export const hashOf = (text: string) => `\\x${createHash('sha256').update(text).digest('hex')}`
+
 export const daysAgo = (days: number) => new Date(Date.now() - days * 86_400_000)
 
 const TABLES = 'capsules, urls, links, outages, rounds, snapshots, logbook'
@@ -33,7 +37,7 @@ export function url(path: string, columns = {}) {
 }
 
 export function unanswered(path: string, outcome: string, columns = {}) {
-  return { path, outcome, hidden: false, ...columns }
+  return { path, outcome, hidden: false, due_at: outcome === 'pending' ? 'epoch' : null, ...columns }
 }
 
 /** A working capsule with a self-signed certificate, but for `columns`. Its `links` are pairs of a path and a URL. */
@@ -44,7 +48,7 @@ export function capsule(name: string, { urls = [url('/')], links = [], certifica
     ...{ name, host, port: Number(port), domain, tld: host.split('.').at(-1), domain_key: domain },
     ...{ first_seen_at: daysAgo(100), first_answer_at: daysAgo(100), last_answer_at: daysAgo(0) },
     ...{ address: '192.0.2.1', tls_version: '1.3', fingerprint: 'f00d', url_count: urls.length },
-    ...{ has_robots_txt: false, opted_out: false, excluded: false },
+    ...{ has_robots_txt: false, opted_out: false, excluded: false, trap_hit: false },
     ...columns,
   }
   const shown = {

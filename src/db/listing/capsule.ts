@@ -3,6 +3,7 @@ import type { Robots } from '../../gemini/robots/parse.ts'
 import type { FailureReason, PauseReason, SkipReason } from '../../reasons.ts'
 import { underPrefix } from '../census/urls.ts'
 import type { Queryable } from '../queryable.ts'
+import type { CapsuleKind } from '../statistics/capsules.ts'
 
 /** Dates within JSON arrive as text. */
 export interface SeenCertificate
@@ -30,6 +31,9 @@ export interface CapsuleProfile {
   readonly name: string
   readonly known: boolean
   readonly listed: boolean
+  readonly kind: CapsuleKind | null
+  /** Null where that capsule is withheld. */
+  readonly sameAs: string | null
   readonly nameable: boolean
   readonly optedOut: boolean
   readonly excluded: boolean
@@ -70,7 +74,7 @@ export async function findProfile(
 ): Promise<CapsuleProfile | null> {
   const [capsule] = await db.query<CapsuleProfile>(
     `SELECT c.id, c.name, k.id IS NOT NULL AS known, coalesce(k.listed, false) AS listed,
-       c.nameable, c.opted_out AS "optedOut", c.excluded, coalesce(c.first_seen_at, c.created_at) AS "firstSeenAt",
+       k.kind, k.public_same_as AS "sameAs", c.nameable, c.opted_out AS "optedOut", c.excluded, coalesce(c.first_seen_at, c.created_at) AS "firstSeenAt",
        c.first_answer_at AS "firstAnswerAt", c.last_answer_at AS "lastAnswerAt",
        CASE WHEN due.at IS NOT NULL THEN greatest(due.at, c.ready_at) END AS "nextVisitAt",
        now(), c.ready_at AS "readyAt", c.pause_reason AS "pauseReason", c.failed_at_robots AS "failedAtRobots",
@@ -89,7 +93,7 @@ export async function findProfile(
           FROM certificates WHERE capsule_id = c.id
           ORDER BY 1 DESC, last_seen_at DESC LIMIT ${MAX_CERTIFICATES}) seen) AS certificates
      FROM capsules c
-     LEFT JOIN known_capsules k ON k.id = c.id
+     LEFT JOIN capsule_facts k ON k.id = c.id
      CROSS JOIN LATERAL (SELECT least(c.due_at, c.oldest_fetch_at + $3::float8 * interval '1 day') AS at) due
      WHERE c.name = $1 AND (c.first_seen_at IS NOT NULL OR c.url_count > 0)`,
     [name, scope, oldDays],

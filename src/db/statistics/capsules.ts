@@ -1,102 +1,84 @@
-import { type Queryable, queryOne } from '../queryable.ts'
-import { type Each, isoTimeSql, objectSql, rankingSql, type Tally, tallySql } from './tables.ts'
+// Reads the capsules with their kept counts, to be added up.
+
+import type { Queryable } from '../queryable.ts'
+import type { CapsuleSize, CountDetails } from './counts.ts'
 
 export const NEW_FOR_DAYS = 7
 export const EXPIRING_WITHIN_DAYS = 30
 
-/** The working capsules that share a domain, an address or a certificate authority. */
-export interface Group {
+export type CapsuleKind = 'distinct' | 'copy' | 'moved' | 'empty'
+
+export interface CountedCapsule {
   readonly name: string
-  readonly capsules: number
-  /** A few members that may be named. Once none may, the group's name would give them away. */
-  readonly witnesses: readonly string[]
+  readonly nameable: boolean
+  /** Null unless it is working. */
+  readonly kind: CapsuleKind | null
+  readonly active: boolean
+  readonly port: number
+  readonly domain: string | null
+  readonly tld: string | null
+  readonly address: string | null
+  readonly tlsVersion: string | null
+  readonly hasRobotsTxt: boolean
+  readonly capped: boolean
+  readonly trapped: boolean
+  /** Its first answer, if it is new. */
+  readonly foundAt: Date | null
+  /** These are null without a certificate. */
+  readonly selfSigned: boolean | null
+  readonly authority: string | null
+  readonly nameMatches: boolean | null
+  readonly keyType: string | null
+  readonly keyBits: number | null
+  readonly signatureAlgorithm: string | null
+  readonly expired: boolean | null
+  /** The certificate's end, if that is soon. */
+  readonly expiresAt: Date | null
+  readonly linkingCapsules: number
+  readonly details: CountDetails
 }
 
-export interface CapsuleRankings {
-  readonly domainsByCapsules: readonly Group[]
-  readonly addressesByCapsules: readonly Group[]
-  readonly authoritiesByCapsules: readonly Group[]
-  readonly newCapsules: readonly { readonly capsule: string; readonly foundAt: string }[]
-  readonly expiringCertificates: readonly { readonly capsule: string; readonly notAfter: string }[]
+export function listKnownCapsules(db: Queryable): Promise<CapsuleSize[]> {
+  return db.query('SELECT id, url_count AS urls FROM known_capsules ORDER BY id')
 }
 
-interface CapsuleFigures extends CapsuleRankings {
-  readonly capsules: CapsuleCounts
-  readonly certificates: CertificateCounts
-  readonly tlsVersions: Tally
-  readonly addresses: { readonly total: number; readonly ipv6: number }
-  readonly domains: { readonly total: number; readonly capsulesByTld: Tally }
-}
-
-const tallyOf = (column: string) => tallySql(`SELECT ${column}, 1 FROM working`)
-
-const groupsOf = (column: string) =>
-  rankingSql(
-    `SELECT ${column} COLLATE "C" AS name, count(*) AS capsules,
-       (array_agg(name ORDER BY id) FILTER (WHERE nameable))[1:5] AS witnesses
-     FROM working WHERE ${column} IS NOT NULL GROUP BY ${column} HAVING bool_or(nameable)`,
-    'capsules DESC, name',
+export function readCountedCapsules(tx: Queryable, ids: readonly number[]): Promise<CountedCapsule[]> {
+  return tx.query(
+    `SELECT name, nameable, kind, active, port, domain, tld, address, tls_version AS "tlsVersion",
+       has_robots_txt AS "hasRobotsTxt", cap_hit IS NOT NULL AS capped,
+       (SELECT trap_hit FROM capsules WHERE id = c.id) AS trapped,
+       CASE WHEN first_answer_at > now() - interval '${NEW_FOR_DAYS} days' THEN first_answer_at END AS "foundAt",
+       self_signed AS "selfSigned", CASE WHEN NOT self_signed THEN coalesce(issuer_organisation, issuer) END AS authority,
+       name_matches AS "nameMatches", key_type AS "keyType", key_bits AS "keyBits",
+       signature_algorithm AS "signatureAlgorithm", not_after < now() AS expired,
+       CASE WHEN not_after BETWEEN now() AND now() + interval '${EXPIRING_WITHIN_DAYS} days' THEN not_after END AS "expiresAt",
+       linking_capsules AS "linkingCapsules", details
+     FROM capsule_facts c
+     JOIN capsule_counts counts ON counts.capsule_id = c.id
+     LEFT JOIN certificates shown ON shown.capsule_id = c.id AND shown.fingerprint = c.fingerprint
+     WHERE c.id = ANY($1) ORDER BY c.id`,
+    [ids],
   )
-
-const CAPSULE_COUNTS = {
-  known: '(SELECT count(*) FROM known_capsules)',
-  working: 'count(*)',
-  listed: 'count(*) FILTER (WHERE nameable)',
-  new: 'count(*) FILTER (WHERE is_new)',
-  withRobotsTxt: 'count(*) FILTER (WHERE has_robots_txt)',
-  otherPort: 'count(*) FILTER (WHERE port <> 1965)',
 }
-const CAPSULE_TALLIES = { ports: tallyOf('port') }
-export type CapsuleCounts = Each<typeof CAPSULE_COUNTS, number> & Each<typeof CAPSULE_TALLIES, Tally>
 
-const CERTIFICATE_COUNTS = {
-  selfSigned: 'count(*) FILTER (WHERE self_signed)',
-  letsEncrypt: "count(*) FILTER (WHERE authority = 'Let''s Encrypt')",
-  otherAuthority: "count(*) FILTER (WHERE authority <> 'Let''s Encrypt')",
-  expired: 'count(*) FILTER (WHERE not_after < now())',
-  expiringSoon: 'count(*) FILTER (WHERE expiring)',
-  nameMismatch: 'count(*) FILTER (WHERE NOT name_matches)',
+export async function readHashes(tx: Queryable, ids: readonly number[]): Promise<Buffer[]> {
+  const rows = await tx.query<{ hashes: Buffer }>('SELECT hashes FROM capsule_counts WHERE capsule_id = ANY($1)', [ids])
+  return rows.map(({ hashes }) => hashes)
 }
-const CERTIFICATE_TALLIES = {
-  keyTypes: tallyOf('key_type'),
-  keySizes: tallyOf("key_type || coalesce('-' || key_bits, '')"),
-  signatureAlgorithms: tallyOf('signature_algorithm'),
+
+/** The capsules that first answered in one quarter, such as `2027-Q1`. */
+export interface Cohort {
+  readonly quarter: string
+  readonly found: number
+  readonly working: number
 }
-export type CertificateCounts = Each<typeof CERTIFICATE_COUNTS, number> & Each<typeof CERTIFICATE_TALLIES, Tally>
 
-const CAPSULE_FIGURES = `
-  WITH working AS MATERIALIZED (
-    SELECT id, name, nameable, port, domain, tld, address, tls_version, has_robots_txt, first_answer_at,
-      self_signed, name_matches, key_type, key_bits, signature_algorithm, not_after,
-      CASE WHEN NOT self_signed THEN coalesce(issuer_organisation, issuer) END AS authority,
-      first_answer_at > now() - interval '${NEW_FOR_DAYS} days' AS is_new,
-      not_after BETWEEN now() AND now() + interval '${EXPIRING_WITHIN_DAYS} days' AS expiring
-    FROM known_capsules capsule
-    LEFT JOIN certificates shown ON shown.capsule_id = capsule.id AND shown.fingerprint = capsule.fingerprint
-    WHERE working
-  )
-  SELECT
-    ${objectSql({ ...CAPSULE_COUNTS, ...CAPSULE_TALLIES })} AS capsules,
-    ${objectSql({ ...CERTIFICATE_COUNTS, ...CERTIFICATE_TALLIES })} AS certificates,
-    ${tallyOf('tls_version')} AS "tlsVersions",
-    json_build_object(
-      'total', count(DISTINCT address),
-      'ipv6', count(DISTINCT address) FILTER (WHERE address LIKE '%:%')
-    ) AS addresses,
-    json_build_object('total', count(DISTINCT domain), 'capsulesByTld', ${tallyOf('tld')}) AS domains,
-    ${groupsOf('domain')} AS "domainsByCapsules",
-    ${groupsOf('address')} AS "addressesByCapsules",
-    ${groupsOf('authority')} AS "authoritiesByCapsules",
-    ${rankingSql(
-      `SELECT name AS capsule, ${isoTimeSql('first_answer_at')} AS "foundAt" FROM working WHERE nameable AND is_new`,
-      '"foundAt" DESC, capsule',
-    )} AS "newCapsules",
-    ${rankingSql(
-      `SELECT name AS capsule, ${isoTimeSql('not_after')} AS "notAfter" FROM working WHERE nameable AND expiring`,
-      '"notAfter", capsule',
-    )} AS "expiringCertificates"
-  FROM working`
-
-export function countCapsules(db: Queryable): Promise<CapsuleFigures> {
-  return queryOne(db, CAPSULE_FIGURES)
+export function countSurvival(db: Queryable): Promise<Cohort[]> {
+  return db.query(`
+    SELECT to_char(start, 'YYYY-"Q"Q') AS quarter, found, working FROM (
+      SELECT date_trunc('quarter', ever.first_answer_at AT TIME ZONE 'UTC') AS start, count(*) AS found,
+        count(*) FILTER (WHERE known.working) AS working
+      FROM capsules ever LEFT JOIN known_capsules known USING (id)
+      WHERE ever.first_answer_at IS NOT NULL GROUP BY 1
+    ) cohorts ORDER BY start`)
 }

@@ -1,30 +1,7 @@
-import { type Database, type Queryable, queryOne } from '../queryable.ts'
+import { type Queryable, queryOne } from '../queryable.ts'
 
-interface Moment {
-  readonly now: Date
-  readonly warmingUp: boolean
-}
-
-/** Runs `read` on one unchanging view of the census, with the planner set for passes over whole tables. */
-export function atOneMoment<Result>(
-  db: Database,
-  read: (tx: Queryable, moment: Moment) => Promise<Result>,
-): Promise<Result> {
-  return db.transaction(async (tx) => {
-    await tx.query('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY')
-    // Hashing keeps the time linear however stale the planner's statistics are, as they are during a first crawl.
-    // Compiling and parallel workers would only add to the cost, and take the crawler's core.
-    const moment = await queryOne<Moment>(
-      tx,
-      `SELECT now(), warmed_up_at IS NULL AS "warmingUp",
-         set_config('enable_nestloop', 'off', true), set_config('enable_sort', 'off', true),
-         set_config('enable_mergejoin', 'off', true), set_config('enable_indexscan', 'off', true),
-         set_config('work_mem', '32MB', true), set_config('jit', 'off', true),
-         set_config('max_parallel_workers_per_gather', '0', true)
-       FROM chronicle`,
-    )
-    return read(tx, moment)
-  })
+export function readMoment(db: Queryable): Promise<{ now: Date; warmingUp: boolean }> {
+  return queryOne(db, 'SELECT now(), warmed_up_at IS NULL AS "warmingUp" FROM chronicle')
 }
 
 /** Differs whenever the figures may: after any change, and each hour, since answers and certificates age. */
@@ -36,12 +13,18 @@ export async function readStamp(db: Queryable): Promise<string> {
   return stamp
 }
 
-/** Ends the warm-up for good if under 5% of the known URLs are pending. Costs nothing once it has ended. */
+/**
+ * Ends the warm-up for good if under 5% of the known URLs are pending on capsules that can be reached. It reads no more
+ * of them than that, and nothing once the warm-up has ended.
+ */
 export async function checkWarmUp(db: Queryable): Promise<void> {
   await db.query(`
     UPDATE chronicle SET warmed_up_at = now()
-    WHERE CASE WHEN warmed_up_at IS NULL
-      THEN (SELECT count(*) FILTER (WHERE outcome = 'pending') * 20 < count(*) FROM urls) END`)
+    WHERE CASE WHEN warmed_up_at IS NULL THEN (SELECT sum(url_count) FROM capsules) > 0 AND NOT EXISTS (
+      SELECT FROM capsules c, LATERAL (
+        SELECT FROM urls WHERE capsule_id = c.id AND due_at IS NOT NULL AND outcome = 'pending' OFFSET 0) pending
+      WHERE unreachable_since IS NULL
+      OFFSET (SELECT greatest(sum(url_count) - 1, 0) / 20 FROM capsules)) END`)
 }
 
 interface WithheldCapsule {

@@ -1,6 +1,6 @@
 import type { UrlState } from '../listing/capsule.ts'
-import type { Queryable } from '../queryable.ts'
-import { isoTimeSql } from './tables.ts'
+import { isoTimeSql, type Queryable } from '../queryable.ts'
+import type { CapsuleKind } from './capsules.ts'
 
 export interface UrlRow {
   readonly url: string
@@ -17,6 +17,13 @@ export interface UrlRow {
   readonly wrongEncoding: boolean | null
   readonly closeNotify: boolean | null
   readonly fetchedAt: string | null
+  readonly working: boolean
+  readonly dead: boolean
+  readonly firstSeenAt: string | null
+  readonly contentHash: string | null
+  readonly changedAt: string | null
+  readonly postedOn: string | null
+  readonly detectedLanguage: string | null
 }
 
 export interface CapsuleRow {
@@ -30,7 +37,15 @@ export interface CapsuleRow {
   readonly address: string | null
   readonly tlsVersion: string | null
   readonly fingerprint: string | null
-  readonly hasRobotsTxt: boolean
+  readonly hasRobotsTxt: boolean | null
+  readonly workingUrls: number
+  readonly kind: CapsuleKind | null
+  readonly sameAs: string | null
+  readonly updatedOn: string | null
+  readonly language: string | null
+  readonly daysTried: number
+  readonly daysReached: number
+  readonly keyFingerprint: string | null
 }
 
 export interface LinkRow {
@@ -52,6 +67,7 @@ export interface CertificateRow {
   readonly selfSigned: boolean
   readonly nameMatches: boolean
   readonly signatureAlgorithm: string
+  readonly keyFingerprint: string | null
 }
 
 export const PAGE_ROWS = 2000
@@ -87,25 +103,31 @@ const urlSql = (capsuleId: string, path: string) => `'gemini://' || ${nameSql(ca
 
 export function urlPages(db: Queryable): AsyncGenerator<UrlRow[]> {
   return pagesOf(db, {
-    table: 'urls',
+    table: 'known_urls',
     key: { capsule_id: 0, path: '' },
     fields: `
       ${urlSql('capsule_id', 'path')} AS url, ${urlSql('referrer_capsule_id', 'referrer_path')} AS referrer,
       redirect_to AS "redirectTo", outcome, reason, status, size, media_type AS "mediaType", charset,
       CASE WHEN media_type IS NOT NULL THEN string_to_array(coalesce(languages, ''), ',') END AS languages,
       truncated, wrong_encoding AS "wrongEncoding", close_notify AS "closeNotify",
-      ${isoTimeSql('fetched_at')} AS "fetchedAt"`,
+      ${isoTimeSql('fetched_at')} AS "fetchedAt", working, dead, ${isoTimeSql('first_seen_at')} AS "firstSeenAt",
+      encode(content_hash, 'hex') AS "contentHash", ${isoTimeSql('changed_at')} AS "changedAt",
+      to_json(posted_on) AS "postedOn", CASE WHEN media_type IS NOT NULL THEN detected_language END AS "detectedLanguage"`,
   })
 }
 
 export function capsulePages(db: Queryable): AsyncGenerator<CapsuleRow[]> {
   return pagesOf(db, {
-    table: 'known_capsules',
+    table: 'capsule_facts',
     key: { name: '' },
     fields: `
       name AS capsule, domain, working, listed, ${isoTimeSql('first_seen_at')} AS "firstSeenAt",
       ${isoTimeSql('last_answer_at')} AS "lastAnswerAt", url_count AS urls, address, tls_version AS "tlsVersion",
-      fingerprint, has_robots_txt AS "hasRobotsTxt"`,
+      fingerprint, working_urls AS "workingUrls", kind, same_as AS "sameAs", to_json(updated_on) AS "updatedOn", language,
+      days_tried AS "daysTried", days_reached AS "daysReached", key_fingerprint AS "keyFingerprint",
+      CASE WHEN has_robots_txt THEN true
+        WHEN last_answer_at IS NOT NULL AND EXISTS (SELECT FROM robots WHERE capsule_id = id AND scope = '/') THEN false
+      END AS "hasRobotsTxt"`,
   })
 }
 
@@ -125,6 +147,7 @@ export function certificatePages(db: Queryable): AsyncGenerator<CertificateRow[]
       ${nameSql('capsule_id')} AS capsule, fingerprint, subject, issuer, key_type AS "keyType", key_bits AS "keyBits",
       ${isoTimeSql('not_before')} AS "notBefore", ${isoTimeSql('not_after')} AS "notAfter",
       ${isoTimeSql('first_seen_at')} AS "firstSeenAt", ${isoTimeSql('last_seen_at')} AS "lastSeenAt",
-      self_signed AS "selfSigned", name_matches AS "nameMatches", signature_algorithm AS "signatureAlgorithm"`,
+      self_signed AS "selfSigned", name_matches AS "nameMatches", signature_algorithm AS "signatureAlgorithm",
+      key_fingerprint AS "keyFingerprint"`,
   })
 }

@@ -1,6 +1,5 @@
-import { type Queryable, queryFirst, queryOne } from '../queryable.ts'
-import type { Measurement } from './measurement.ts'
-import { isoTimeSql } from './tables.ts'
+import { isoTimeSql, type Queryable, queryFirst, queryOne } from '../queryable.ts'
+import type { FirstFigures, Measurement } from './measurement.ts'
 
 /** Dotted key → value. An older snapshot lacks the figures that a later release added. */
 export type Singles = Readonly<Partial<Record<string, number>>>
@@ -14,7 +13,7 @@ export interface Day {
   readonly singles: Singles
 }
 
-interface Snapshot extends Measurement {
+interface Snapshot extends Measurement<FirstFigures> {
   readonly sample: boolean
 }
 

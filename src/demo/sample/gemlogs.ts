@@ -9,6 +9,7 @@ interface Gemlog {
   readonly language?: string
   readonly sentence: string
   readonly posts: number
+  readonly silentDays?: number
 }
 
 const GEMLOGS: readonly Gemlog[] = [
@@ -21,22 +22,37 @@ const GEMLOGS: readonly Gemlog[] = [
   },
   { host: 'stars.burrow.example', title: 'Clear nights', language: 'en-GB', sentence: 'Saturn was out.', posts: 13 },
   { host: 'moss.burrow.example', title: 'Moss', sentence: 'It grew a little.', posts: 8 },
-  { host: 'radio.burrow.example', title: 'Short waves', sentence: 'Only static tonight.', posts: 5 },
+  { host: 'radio.burrow.example', title: 'Short waves', sentence: 'Only static tonight.', posts: 5, silentDays: 700 },
   { host: 'trail.test', title: 'On foot', language: 'en-US', sentence: 'Wolf tracks by the creek.', posts: 17 },
   { host: 'louve.example', title: 'La louve', language: 'fr', sentence: 'La forêt était calme.', posts: 11 },
-  { host: 'wald.example', title: 'Im Wald', language: 'de', sentence: 'Der Wolf ist zurück.', posts: 7 },
+  {
+    host: 'wald.example',
+    title: 'Im Wald',
+    language: 'de',
+    sentence: 'Der Wolf ist zurück.',
+    posts: 7,
+    silentDays: 20,
+  },
   { host: 'susi.test', title: 'Susi', language: 'fi', sentence: 'Yöllä satoi lunta.', posts: 3 },
-  { host: 'xn--caada-pta.example', title: 'La cañada', language: 'es', sentence: 'Pasó el rebaño.', posts: 4 },
+  {
+    host: 'xn--caada-pta.example',
+    title: 'La cañada',
+    language: 'es',
+    sentence: 'Pasó el rebaño.',
+    posts: 4,
+    silentDays: 200,
+  },
   { host: 'ookami.example', title: '狼の日記', language: 'ja', sentence: '今夜は月が明るい。', posts: 6 },
 ]
 
-const WEEK_MS = 7 * DAY_MS
+/** The nth post is n squared times this old, so that the feeds look alive, and go back years. */
+const AGE_MS = 3 * DAY_MS
 
-/** Weekly posts up to `today`, so that the feeds look alive. */
 export function gemlogs(today: Date): SampleCapsule[] {
   return GEMLOGS.map((gemlog) => {
     const { host, title, language, sentence } = gemlog
-    const dates = Array.from({ length: gemlog.posts }, (_, age) => dateOf(today.getTime() - age * WEEK_MS))
+    const newest = today.getTime() - (gemlog.silentDays ?? 0) * DAY_MS
+    const dates = Array.from({ length: gemlog.posts }, (_, age) => dateOf(newest - age ** 2 * AGE_MS))
     const page = (...lines: string[]) =>
       language ? `20 text/gemini; lang=${language}\r\n${lines.join('\n')}\n` : gemtext(...lines)
     const posts = dates.map((date, age) => {

@@ -32,6 +32,9 @@ const den: SampleCapsule = {
       '# The she-wolf of Rome',
       'In the legend a wolf, lupa in Latin, nursed the twins Romulus and Remus.',
       '=> gemini://louve.example/ In French',
+      '=> https://museum.example/lupa The bronze, on the web',
+      '=> gopher://hole.example/0/lupa.txt An older telling, on Gopher',
+      '=> mailto:keeper@den.example Tell me yours',
     ),
     '/tracks.gmi': '31 /pack.gmi\r\n',
     '/drafts/winter.gmi': gemtext('# Winter', 'Not ready yet.'),
@@ -122,12 +125,24 @@ const attic: SampleCapsule = {
   },
 }
 
+const maze: SampleCapsule = {
+  host: 'maze.example',
+  title: 'The Maze: a trap, where one text stands at endless URLs',
+  pages: {
+    '/': gemtext('# The Maze', 'This server answers every unknown path with status 20.', '=> lost/ A broken link'),
+  },
+  otherwise: gemtext('# Not found', '=> north/ Try north', '=> south/ Try south'),
+}
+
 export const LANDMARKS: readonly SampleCapsule[] = [
   den,
   library,
   gallery,
   commons,
   attic,
+  { ...den, host: 'www.den.example', title: 'The Den again: a twin, which counts as a copy' },
+  maze,
+  { host: 'unused.burrow.example', title: 'An unused name on a hosting service, which counts as empty', pages: {} },
   {
     host: 'hermit.example',
     title: 'The Hermit: counted, but opted out of every list',

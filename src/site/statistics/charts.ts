@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Day } from '../../db/statistics/snapshots.ts'
+import { formatNumber } from '../../format.ts'
 import { readTrend } from '../../statistics/history.ts'
-import type { Route } from '../route.ts'
+import type { Statistics } from '../../statistics/publish.ts'
+import type { Route, SiteContext } from '../route.ts'
 import { cachedUntilChange } from './cache.ts'
 import type { Drawing } from './png.ts'
 import { formatterOf, type Series } from './trends.ts'
@@ -18,7 +20,8 @@ export const CHARTS: readonly Chart[] = [
     name: 'capsules',
     title: 'Capsules',
     series: [
-      { key: 'capsules.working', label: 'Working' },
+      { key: 'capsules.distinct', label: 'Distinct' },
+      { key: 'capsules.working', label: 'Answering names' },
       { key: 'capsules.known', label: 'Known' },
     ],
   },
@@ -55,23 +58,40 @@ export function drawingOf({ title, series }: Chart, days: readonly Day[]): Drawi
     title,
     note: noteOn(days),
     format: formatterOf(series[0].key),
+    step: 'day',
     dates: days.map(({ date }) => date),
     lines: series.map(({ key, label }) => ({ label, values: days.map(({ singles }) => singles[key] ?? null) })),
   }
 }
 
-/** Charts show snapshots only, so each is drawn at most once a day, and only if somebody asks for it. */
-export function chartRoutes(): Route[] {
-  return CHARTS.map((chart) => {
-    let drawn: { drawing: Drawing; png: Uint8Array } | undefined
-    const answer = cachedUntilChange(async (_, { db }) => {
-      const drawing = drawingOf(chart, await readTrend(db))
-      if (drawn === undefined || !isDeepStrictEqual(drawn.drawing, drawing)) {
-        const { drawPng } = await import('./png.ts')
-        drawn = { drawing, png: await drawPng(drawing) }
-      }
-      return { status: 20, meta: 'image/png', body: drawn.png }
-    })
-    return { path: `/stats/${chart.name}.png`, answer }
+function postsDrawing({ posts }: Statistics): Drawing {
+  return {
+    title: 'Posts by month',
+    note: 'Dated entries in feeds that still work, on distinct capsules.',
+    format: formatNumber,
+    step: 'month',
+    dates: Object.keys(posts.byMonth),
+    lines: [{ label: 'Posts', values: Object.values(posts.byMonth) }],
+  }
+}
+
+/** A chart is drawn only if somebody asks for it, and again only when it would look different. */
+function chartRoute(name: string, describe: (statistics: Statistics, context: SiteContext) => Promise<Drawing>): Route {
+  let drawn: { drawing: Drawing; png: Uint8Array } | undefined
+  const answer = cachedUntilChange(async (statistics, context) => {
+    const drawing = await describe(statistics, context)
+    if (drawn === undefined || !isDeepStrictEqual(drawn.drawing, drawing)) {
+      const { drawPng } = await import('./png.ts')
+      drawn = { drawing, png: await drawPng(drawing) }
+    }
+    return { status: 20, meta: 'image/png', body: drawn.png }
   })
+  return { path: `/stats/${name}.png`, answer }
+}
+
+export function chartRoutes(): Route[] {
+  return [
+    ...CHARTS.map((chart) => chartRoute(chart.name, async (_, { db }) => drawingOf(chart, await readTrend(db)))),
+    chartRoute('posts', async (statistics) => postsDrawing(statistics)),
+  ]
 }

@@ -17,7 +17,8 @@ export interface Drawing {
   readonly title: string
   readonly note: string
   format(value: number): string
-  /** In order. The line breaks where a day is missing. */
+  readonly step: keyof typeof STEPS
+  /** In order, as `YYYY-MM-DD` or `YYYY-MM`. The line breaks where a step is missing. */
   readonly dates: readonly string[]
   readonly lines: readonly { readonly label: string; readonly values: readonly (number | null)[] }[]
 }
@@ -28,6 +29,15 @@ const FONT = 'Lupa Sans'
 /** Colours that stay apart for colour-blind readers. */
 const COLOURS = ['#0072b2', '#e69f00', '#009e73']
 const MAX_DATE_LABELS = 6
+
+/** Dates as whole numbers that follow each other, and back. */
+const STEPS = {
+  day: { place: (date: string) => Date.parse(date) / DAY_MS, label: (place: number) => dateOf(place * DAY_MS) },
+  month: {
+    place: (month: string) => 12 * Number(month.slice(0, 4)) + Number(month.slice(5)) - 1,
+    label: (place: number) => dateOf(Date.UTC(Math.floor(place / 12), place % 12)).slice(0, 7),
+  },
+}
 
 // A server may have no fonts at all.
 GlobalFonts.registerFromPath(
@@ -52,8 +62,8 @@ function dateTicks(days: readonly number[]): number[] {
   return Array.from({ length: Math.ceil(span / step) + 1 }, (_, n) => last - n * step).reverse()
 }
 
-export async function drawPng({ title, note, format, dates, lines }: Drawing): Promise<Uint8Array> {
-  const days = dates.map((date) => Date.parse(date) / DAY_MS)
+export async function drawPng({ title, note, format, step, dates, lines }: Drawing): Promise<Uint8Array> {
+  const days = dates.map(STEPS[step].place)
   const hasDays = days.length > 0
   const ticks = dateTicks(days)
   // A day between two gaps has no line to stand on.
@@ -89,7 +99,7 @@ export async function drawPng({ title, note, format, dates, lines }: Drawing): P
           afterBuildTicks: (axis) => {
             axis.ticks = ticks.map((value) => ({ value }))
           },
-          ticks: { display: hasDays, callback: (day) => dateOf(Number(day) * DAY_MS) },
+          ticks: { display: hasDays, callback: (place) => STEPS[step].label(Number(place)) },
         },
         y: {
           beginAtZero: true,

@@ -1,14 +1,12 @@
 import type { Queryable } from '../../db/queryable.ts'
-import type { Measurement } from '../../db/statistics/measurement.ts'
-import { MAX_TALLY_NAMES, RANKING_LENGTH } from '../../db/statistics/tables.ts'
-import { countWorkingUrls } from '../../db/statistics/urls.ts'
-import { exportCapsules } from '../../statistics/export.ts'
+import { MAX_TALLY_NAMES, RANKING_LENGTH } from '../../statistics/count/tallies.ts'
+import { exportTable } from '../../statistics/export.ts'
 import { historyCsv } from '../../statistics/history.ts'
 import type { Statistics } from '../../statistics/publish.ts'
 import { CSV, jsonReply, type Route } from '../route.ts'
 import { page, render, type TemplateSettings } from '../templates.ts'
 import { archiveRoutes } from './archive.ts'
-import { cachedUntilChange, oncePer } from './cache.ts'
+import { cachedUntilChange } from './cache.ts'
 import { CHARTS, chartRoutes } from './charts.ts'
 import { TOPICS, topicData } from './topics.ts'
 import { trendData } from './trends.ts'
@@ -16,7 +14,7 @@ import { trendData } from './trends.ts'
 const trendPage = (template: string) =>
   cachedUntilChange(async (statistics, context) => {
     const trends = await trendData(context.db, statistics)
-    return page(context, template, { ...statistics, ...trends, topics: TOPICS, images: CHARTS })
+    return page(context, template, { ...topicData(statistics), ...trends, topics: TOPICS, images: CHARTS })
   })
 
 const topicRoute = (topic: (typeof TOPICS)[number]): Route => ({
@@ -49,8 +47,6 @@ export function statisticsRoutes(): Route[] {
 
 /** The statistics for scripts. */
 function fileRoutes(): Route[] {
-  // However often visitors ask, they cause no more passes over the URLs than the figures themselves do.
-  const workingUrls = oncePer((_: Measurement, { db }) => countWorkingUrls(db))
   return [
     { path: '/stats.json', answer: cachedUntilChange(async (statistics) => jsonReply(statistics)) },
     {
@@ -60,8 +56,9 @@ function fileRoutes(): Route[] {
     {
       path: '/capsules.csv',
       async answer({ context }) {
-        const counts = await workingUrls(await context.figures.measurement(), context)
-        return { status: 20, meta: CSV, body: exportCapsules(context.db, counts, { format: 'csv', public: true }) }
+        // Before the first count, the capsules would lack their kinds and working URLs.
+        await context.figures.measurement()
+        return { status: 20, meta: CSV, body: exportTable(context.db, 'capsules', { format: 'csv', public: true }) }
       },
     },
   ]

@@ -60,3 +60,15 @@ export function sparkline(values: readonly (number | undefined)[]): string {
   const levelOf = (value: number) => (span === 0 ? 3 : Math.round(((value - min) / span) * (LEVELS.length - 1)))
   return values.map((value) => (value === undefined ? ' ' : LEVELS.charAt(levelOf(value)))).join('')
 }
+
+/** A line for each year with a mark for each month, all on one scale from zero. The counts are by `YYYY-MM`. */
+export function monthsByYear(counts: Readonly<Record<string, number>>): Lines {
+  const max = Math.max(...Object.values(counts))
+  const mark = (count: number) => (count === 0 ? '·' : LEVELS.charAt(Math.ceil((count / max) * LEVELS.length) - 1))
+  const years = new Set(Object.keys(counts).map((month) => month.slice(0, 4)))
+  const rows = Array.from(years, (year) => {
+    const months = Array.from({ length: 12 }, (_, n) => counts[`${year}-${String(n + 1).padStart(2, '0')}`] ?? 0)
+    return [year, months.map(mark).join(' '), formatNumber(months.reduce((sum, count) => sum + count))]
+  })
+  return table([['', 'J F M A M J J A S O N D', 'Posts'], ...rows])
+}

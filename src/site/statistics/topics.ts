@@ -1,23 +1,26 @@
 import { EXPIRING_WITHIN_DAYS, NEW_FOR_DAYS } from '../../db/statistics/capsules.ts'
-import { OTHER, type Tally } from '../../db/statistics/tables.ts'
-import { formatSize } from '../../format.ts'
+import { type Figures, type FirstFigures, hasLaterFigures, type Tally } from '../../db/statistics/measurement.ts'
+import { formatNumber, formatShare, formatSize } from '../../format.ts'
+import { OTHER } from '../../statistics/count/tallies.ts'
 import type { Statistics } from '../../statistics/publish.ts'
 import type { Lines } from '../safe-text.ts'
 import { failureName, languageName, statusName } from './names.ts'
-import { type Bar, bars, table } from './text-charts.ts'
+import { type Bar, bars, monthsByYear, table } from './text-charts.ts'
 
 /** Each has its page, /stats/NAME.gmi, and its template, stats/NAME. */
 export const TOPICS = [
   { name: 'capsules', title: 'Capsules', about: 'how many, the largest and the newest' },
+  { name: 'activity', title: 'Activity', about: 'posts, updates and survival' },
   { name: 'content', title: 'Content', about: 'URLs, media types and sizes' },
   { name: 'languages', title: 'Languages', about: 'what Geminispace is written in' },
-  { name: 'links', title: 'Links', about: 'the limit linked capsules and pages' },
+  { name: 'links', title: 'Links', about: 'where they lead, and how many are dead' },
   { name: 'answers', title: 'Answers', about: 'status codes and failures' },
   { name: 'security', title: 'Security', about: 'certificates, keys and TLS' },
   { name: 'hosting', title: 'Hosting', about: 'domains, addresses and ports' },
 ]
 
 const MAX_BARS = 20
+const LATEST_MONTHS = 12
 
 /** The largest entries of a tally, and the rest in one bar. Null if it is empty. */
 function tallyBars(tally: Tally, whole: number, labelOf = (name: string) => name, limit = MAX_BARS): Lines | null {
@@ -34,7 +37,7 @@ function groupBars(groups: Statistics['rankings']['domainsByCapsules'], whole: n
   return rows.length === 0 ? null : bars(rows, whole)
 }
 
-function urlCharts({ urls, sizes, ...tallies }: Statistics) {
+function urlCharts({ urls, sizes, ...tallies }: Statistics<FirstFigures>) {
   const decileRow = (size: number, n: number) => [
     n === 9 ? 'Largest' : `${n + 1}0%`,
     formatSize(size),
@@ -63,7 +66,7 @@ function urlCharts({ urls, sizes, ...tallies }: Statistics) {
   }
 }
 
-function capsuleCharts({ capsules, certificates, tls, domains, rankings }: Statistics) {
+function capsuleCharts({ capsules, certificates, tls, domains, rankings }: Statistics<FirstFigures>) {
   const { selfSigned, letsEncrypt, otherAuthority } = certificates
   const signers = { 'self-signed': selfSigned, "Let's Encrypt": letsEncrypt, 'another authority': otherAuthority }
   return {
@@ -80,11 +83,37 @@ function capsuleCharts({ capsules, certificates, tls, domains, rankings }: Stati
   }
 }
 
+function laterCharts({ capsules, urls, links, posts, survival, ...tallies }: Figures) {
+  const { distinct, copies, moved, empty } = capsules
+  const schemes = Object.entries(links.schemes)
+  const months = Object.entries(posts.byMonth)
+  const cohorts = survival.map(({ quarter, found, working }) => [
+    quarter,
+    formatNumber(found),
+    formatNumber(working),
+    formatShare(working, found),
+  ])
+  return {
+    kinds: bars(Object.entries({ distinct, copies, moved, empty }), capsules.working),
+    postsByYear: months.length === 0 ? null : monthsByYear(posts.byMonth),
+    latestPosts: months.length === 0 ? null : bars(months.slice(-LATEST_MONTHS), posts.total),
+    survival: cohorts.length === 0 ? null : table([['Found in', 'Capsules', 'Working', 'Share'], ...cohorts]),
+    detectedLanguages: tallyBars(tallies.detectedLanguages, urls.gemtext, languageName),
+    gemtextCharsets: tallyBars(tallies.gemtextCharsets, urls.gemtext),
+    schemes: bars(
+      schemes,
+      schemes.reduce((sum, [, count]) => sum + count, 0),
+    ),
+  }
+}
+
 /** What the topics' templates see: the keys of /stats.json, and the same drawn as `charts`. */
-export function topicData(statistics: Statistics) {
+export function topicData(statistics: Statistics<FirstFigures>) {
+  const later = hasLaterFigures(statistics) ? laterCharts(statistics) : null
   return {
     ...statistics,
-    charts: { ...urlCharts(statistics), ...capsuleCharts(statistics) },
+    hasLaterFigures: later !== null,
+    charts: { ...urlCharts(statistics), ...capsuleCharts(statistics), ...later },
     newForDays: NEW_FOR_DAYS,
     expiringWithinDays: EXPIRING_WITHIN_DAYS,
   }

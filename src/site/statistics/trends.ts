@@ -1,5 +1,5 @@
 import type { Queryable } from '../../db/queryable.ts'
-import type { Figures } from '../../db/statistics/measurement.ts'
+import type { FirstFigures } from '../../db/statistics/measurement.ts'
 import type { Singles } from '../../db/statistics/snapshots.ts'
 import { formatNumber, formatSize } from '../../format.ts'
 import { readTrend, type SingleKey, singlesOf } from '../../statistics/history.ts'
@@ -12,9 +12,13 @@ export interface Series {
   readonly label: string
 }
 
+const DISTINCT_CAPSULES: Series = { key: 'capsules.distinct', label: 'Distinct capsules' }
+const WORKING_URLS: Series = { key: 'urls.working', label: 'Working URLs' }
 const HEADLINES: readonly Series[] = [
-  { key: 'capsules.working', label: 'Working capsules' },
-  { key: 'urls.working', label: 'Working URLs' },
+  DISTINCT_CAPSULES,
+  { key: 'capsules.working', label: 'Answering names' },
+  { key: 'capsules.active', label: 'Active capsules' },
+  WORKING_URLS,
   { key: 'urls.gemtext', label: 'Gemtext pages' },
   { key: 'sizes.total', label: 'Size of it all' },
   { key: 'domains.total', label: 'Domains' },
@@ -39,7 +43,8 @@ function headlines(past: Past): Lines {
     { title: 'Past week', age: 7 },
     { title: 'Past month', age: 30 },
   ].filter(({ age }) => age < past.length)
-  const rows = HEADLINES.map(({ key, label }) => [
+  // An old snapshot lacks some figures.
+  const rows = HEADLINES.filter(({ key }) => past[0]?.[key] !== undefined).map(({ key, label }) => [
     label,
     formatterOf(key)(past[0]?.[key] ?? 0),
     ...periods.map(({ age }) => changeOf(past, key, age)),
@@ -58,12 +63,12 @@ function sparklines(past: Past, series: readonly Series[]): Lines {
 }
 
 /** The headline figures alone, for a day of the archive. */
-export function headlinesOf(figures: Figures): Lines {
+export function headlinesOf(figures: FirstFigures): Lines {
   return headlines([singlesOf(figures)])
 }
 
 /** The headline figures with their changes, and their course over the last weeks if there is one yet. */
-export async function trendData(db: Queryable, figures: Figures) {
+export async function trendData(db: Queryable, figures: FirstFigures) {
   const today = dateOf(figures.generatedAt)
   const days = figures.warmingUp ? [] : await readTrend(db, daysBefore(today, SPARKLINE_DAYS - 1))
   const byDate = new Map(days.map(({ date, singles }) => [date, singles])).set(today, singlesOf(figures))
@@ -75,7 +80,7 @@ export async function trendData(db: Queryable, figures: Figures) {
     course: past.length > 1 && {
       days: past.length,
       hasGaps: past.includes(undefined),
-      main: sparklines(past, HEADLINES.slice(0, 2)),
+      main: sparklines(past, [DISTINCT_CAPSULES, WORKING_URLS]),
       all: sparklines(past, HEADLINES),
     },
   }

@@ -11,3 +11,46 @@ ALTER TABLE urls ALTER first_seen_at SET DEFAULT now();
 
 -- Whether any of its URLs is skipped as a trap.
 ALTER TABLE capsules ADD trap_hit boolean NOT NULL DEFAULT false;
+
+ALTER TABLE urls
+  -- When a page last linked or redirected to it. Kept up only while it is dead or a repeat, and so may be removed.
+  ADD linked_at timestamptz,
+  -- A short hash of the latest answer's text without its link targets: 0 unless that was 2x, null before the first.
+  ADD text_hash integer,
+  -- The text_hash of the repeats through which it was reached. Null once a page with a text of its own links to it.
+  ADD behind integer,
+  -- Whether another URL of the capsule showed that text first. Null without a text.
+  ADD is_repeat boolean,
+  -- A repeat has led to it, which counts in favour of that repeat's text, once.
+  ADD is_credited boolean;
+CREATE INDEX urls_by_text ON urls (capsule_id, text_hash) WHERE NOT is_repeat;
+
+ALTER TABLE job_urls ADD text_hash integer, ADD behind integer, ADD is_repeat boolean, ADD is_credited boolean;
+CREATE INDEX job_urls_by_text ON job_urls (capsule_id, text_hash) WHERE NOT is_repeat;
+
+-- What came of following the links of pages that repeat a text.
+CREATE TABLE repeated_texts (
+  capsule_id integer NOT NULL,
+  text_hash integer NOT NULL,
+  -- Null for the census.
+  run_id integer REFERENCES job_runs ON DELETE CASCADE,
+  -- Fetches that brought something new, and those since the last such one.
+  finds integer NOT NULL,
+  misses integer NOT NULL,
+  -- The other texts that repeats behind it showed. A find behind one of them counts for this one too.
+  leads_to integer[] NOT NULL,
+  is_trap boolean NOT NULL,
+  UNIQUE NULLS NOT DISTINCT (capsule_id, text_hash, run_id)
+);
+
+-- Links to dead URLs were not noted, so every one gets the time to be seen again.
+UPDATE urls SET linked_at = now()
+WHERE dead_since IS NOT NULL OR capsule_id IN (SELECT id FROM capsules WHERE unreachable_since IS NOT NULL);
+
+-- Verdicts by the former path rule are put behind a text that no page shows, so that they lapse in the next round.
+UPDATE urls SET behind = 0 WHERE reason = 'trap';
+INSERT INTO repeated_texts SELECT DISTINCT capsule_id, 0, NULL::integer, 0, 0, '{}'::integer[], true
+FROM urls WHERE reason = 'trap';
+UPDATE capsules SET trap_hit = true WHERE id IN (SELECT capsule_id FROM repeated_texts);
+
+UPDATE capsules SET cap_hit = 'urls-per-capsule' WHERE cap_hit = 'urls-per-lodger';

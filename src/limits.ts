@@ -9,9 +9,14 @@ export const MAX_ROBOTS_NESTING = 2
 export const MAX_LINKS_PER_PAGE = 10_000
 export const MAX_CAPSULES_PER_DOMAIN = 5000
 export const MAX_CERTIFICATES_PER_CAPSULE = 100
-export const MAX_PATH_SEGMENTS = 40
-/** A segment, or a run of segments, that stands this often in a row marks a growing path. */
-export const TRAP_REPEATS = 3
+/** A segment that stands this often in a row marks a growing path. */
+export const TRAP_SEGMENT_REPEATS = 5
+/** Fetches in a row that may bring nothing new behind a capsule's repeated texts. */
+export const MAX_TRAP_MISSES = 120
+/** Once those are spent, a text still gets this many, and as many again for each find behind it. */
+export const MIN_TRAP_MISSES = 8
+/** Verdicts fall between turns, so a turn takes only this many URLs that a verdict might spare. */
+export const MAX_SUSPECTS_PER_TURN = 10
 export const MAX_ADDRESSES_TRIED = 8
 /** After this many pages in a row have timed out, the capsule backs off as a whole. */
 export const MAX_TIMEOUTS_IN_A_ROW = 5
@@ -30,4 +35,4 @@ export const DEAD_DAYS = 46
 /** The longest pause that a round waits for. */
 export const MAX_ROUND_WAIT_SECONDS = 60
 
-export type Cap = 'urls-per-capsule' | 'urls-per-lodger' | 'links-per-page' | 'capsules-per-domain'
+export type Cap = 'urls-per-capsule' | 'skipped-per-capsule' | 'links-per-page' | 'capsules-per-domain'

@@ -1,6 +1,6 @@
 // Every reason for which a URL is not fetched or a capsule has to wait, and the words in which each is told.
 // The keys are stored and exported. docs/crawling.md lists them.
-import { MAX_PATH_SEGMENTS, MAX_REDIRECTS, TRAP_REPEATS } from './limits.ts'
+import { MAX_REDIRECTS, TRAP_SEGMENT_REPEATS } from './limits.ts'
 
 interface Words {
   /** Completes "Not fetched: …", "Failed: …" or "The capsule is paused: …". */
@@ -44,8 +44,8 @@ const SKIPS = {
     advice: 'Link to it directly.',
   },
   trap: {
-    label: 'the path looks endless',
-    cause: `a path that repeats itself ${TRAP_REPEATS} times in a row, or has over ${MAX_PATH_SEGMENTS} segments, looks like a trap`,
+    label: 'it lies in a trap',
+    cause: `its path has one segment ${TRAP_SEGMENT_REPEATS} times in a row, which looks like a trap`,
     advice: 'A relative link on a page that is served at any depth is the usual cause.',
   },
 } satisfies Record<string, Words>

@@ -4,37 +4,35 @@ import type { Settings } from '../config/settings.ts'
 import { urlCap } from '../crawl/policy.ts'
 import type { Exclusions } from '../crawl/scope/exclusions.ts'
 import { CAPSULE_SCOPE, judgeUrl } from '../crawl/scope/verdict.ts'
+import type { Area } from '../crawl/workload.ts'
 import type { UrlKey } from '../db/census/results.ts'
-import {
-  type CapsuleRoom,
-  countUrlsBelow,
-  findCapsuleRooms,
-  findNewOrNearer,
-  insertUrls,
-  lowerHops,
-} from '../db/census/urls.ts'
-import { recordCaps } from '../db/crawl/capsules.ts'
+import { type CapsuleRoom, findCapsuleRooms, findNews, insertUrls, meetAgain } from '../db/census/urls.ts'
 import type { Queryable } from '../db/queryable.ts'
 import type { RowOf } from '../db/with-rows.ts'
 import { lodgerScope } from '../gemini/robots/match.ts'
 import { type GeminiUrl, urlAt } from '../gemini/url.ts'
-import { type Cap, MAX_REDIRECTS } from '../limits.ts'
+import { MAX_REDIRECTS } from '../limits.ts'
+import { keepWithinCaps, makeRoom } from './caps.ts'
 import { rejudge } from './rejudge.ts'
 
 export interface Discovery extends UrlKey {
   readonly url: GeminiUrl
   readonly hops: number
   readonly referrer: UrlKey | null
+  /** The repeated text through which it was met, and whether that is a trap. */
+  readonly behind: number | null
+  readonly isTrapped: boolean
+  /** A trap's links are listed once. The new tokens that it shows at each revisit get no rows. */
+  readonly mayBeAdded: boolean
 }
+
+export const MET_DIRECTLY = { behind: null, isTrapped: false, mayBeAdded: true } as const
 
 export interface Admission {
   /** Of the discoveries; roots that came along with a new capsule are not counted. */
   readonly added: number
   readonly capped: number
 }
-
-/** A lodger gets no more URLs than its host has left, so that there is always room for the next one. */
-export const lodgerHasRoom = (lodgerUrls: number, hostUrls: number, cap: number): boolean => lodgerUrls < cap - hostUrls
 
 /** `discoveries` are distinct, and the caller has locked their capsules. */
 export async function admit(
@@ -43,41 +41,51 @@ export async function admit(
   exclusions: Exclusions,
   discoveries: readonly Discovery[],
 ): Promise<Admission> {
-  const unknown = new Map<number, Discovery[]>()
-  const nearer: (Discovery & { knownHops: number })[] = []
-  for (const { index, knownHops } of discoveries.length > 0 ? await findNewOrNearer(tx, discoveries) : []) {
-    const discovery = discoveries[index]
-    if (!discovery) continue
-    if (knownHops !== null) nearer.push({ ...discovery, knownHops })
-    else if (!unknown.get(discovery.capsuleId)?.push(discovery)) unknown.set(discovery.capsuleId, [discovery])
-  }
-  await lowerHops(
-    tx,
-    nearer.map(({ capsuleId, path, hops }) => ({ capsuleId, path, hops })),
-  )
-  const overLimit = nearer.filter(({ knownHops }) => knownHops > MAX_REDIRECTS)
-  await rejudge(
-    tx,
-    settings,
-    overLimit.map(({ capsuleId, url, path }) => ({ id: capsuleId, name: url.capsule, prefix: path })),
-  )
+  const unknown = await updateKnown(tx, settings, discoveries)
   if (unknown.size === 0) return { added: 0, capped: 0 }
 
   const met = [...unknown.values()].flat()
   const scopes = new Set(met.map(({ path }) => lodgerScope(path) ?? CAPSULE_SCOPE)).add(CAPSULE_SCOPE)
   const rows: RowOf<typeof insertUrls>[][] = []
-  const caps = new Map<number, Cap>()
   let capped = 0
   for (const capsule of await findCapsuleRooms(tx, [...unknown.keys()], [...scopes])) {
-    const newUrls = withRoot(capsule, unknown.get(capsule.id) ?? [])
-    const { admitted, cap } = await fitUnderCaps(tx, settings, capsule, newUrls)
-    if (cap) caps.set(capsule.id, cap)
-    capped += newUrls.length - admitted.length
-    rows.push(admitted.map((discovery) => rowOf(discovery, capsule, exclusions, settings)))
+    const newRows = withRoot(capsule, unknown.get(capsule.id) ?? []).map((discovery, at) => ({
+      ...rowOf(discovery, capsule, exclusions, settings),
+      place: capsule.urlCount + at,
+    }))
+    const cap = urlCap(settings, capsule)
+    const admitted = capsule.urlCount + newRows.length > cap ? await makeRoom(tx, capsule.id, cap, newRows) : newRows
+    capped += newRows.length - admitted.length
+    rows.push(admitted)
   }
   await insertUrls(tx, rows.flat())
-  await recordCaps(tx, caps)
   return { added: met.length - capped, capped }
+}
+
+/** Notes how known URLs were met this time, and gives the others by capsule. */
+async function updateKnown(tx: Queryable, settings: Settings, discoveries: readonly Discovery[]) {
+  const unknown = new Map<number, Discovery[]>()
+  const known: RowOf<typeof meetAgain>[] = []
+  const nearer: Area[] = []
+  for (const { index, knownHops, isFreed } of discoveries.length > 0 ? await findNews(tx, discoveries) : []) {
+    const discovery = discoveries[index]
+    if (!discovery) continue
+    const { capsuleId, path, url, hops, behind, referrer, mayBeAdded } = discovery
+    if (knownHops === null) {
+      if (mayBeAdded && !unknown.get(capsuleId)?.push(discovery)) unknown.set(capsuleId, [discovery])
+      continue
+    }
+    known.push({ capsuleId, path, hops, behind, isFreed, isLinked: referrer !== null })
+    if (knownHops > MAX_REDIRECTS && hops < knownHops) nearer.push({ id: capsuleId, name: url.capsule, prefix: path })
+  }
+  await meetAgain(tx, known)
+  await rejudge(tx, settings, nearer)
+  await keepWithinCaps(
+    tx,
+    settings,
+    known.flatMap(({ capsuleId, isFreed }) => (isFreed ? capsuleId : [])),
+  )
+  return unknown
 }
 
 /** Meeting a new capsule adds its root, ahead of anything else. */
@@ -93,40 +101,17 @@ function withRoot({ urlCount }: CapsuleRoom, newUrls: readonly Discovery[]): rea
   return [root, ...newUrls.filter(({ path }) => path !== '/')]
 }
 
-async function fitUnderCaps(tx: Queryable, settings: Settings, capsule: CapsuleRoom, newUrls: readonly Discovery[]) {
-  const [first] = newUrls
-  const most = first ? urlCap(settings, { name: first.url.capsule, host: first.url.host }) : 0
-  if (capsule.urlCount + newUrls.length <= most / 2) return { admitted: newUrls, cap: null }
-  const admitted: Discovery[] = []
-  const lodgers = new Map<string, number>()
-  let cap: Cap | null = null
-  for (const newUrl of newUrls) {
-    const hostUrls = capsule.urlCount + admitted.length
-    if (hostUrls >= most) return { admitted, cap: 'urls-per-capsule' as const }
-    const scope = lodgerScope(newUrl.path)
-    if (scope !== null) {
-      const lodgerUrls = lodgers.get(scope) ?? (await countUrlsBelow(tx, capsule.id, scope))
-      const hasRoom = lodgerHasRoom(lodgerUrls, hostUrls, most)
-      lodgers.set(scope, lodgerUrls + Number(hasRoom))
-      if (!hasRoom) {
-        cap = 'urls-per-lodger'
-        continue
-      }
-    }
-    admitted.push(newUrl)
-  }
-  return { admitted, cap }
-}
-
 function rowOf(discovery: Discovery, { rules }: CapsuleRoom, exclusions: Exclusions, settings: Settings) {
-  const { capsuleId, path, url, hops, referrer } = discovery
+  const { capsuleId, path, url, hops, referrer, behind, isTrapped } = discovery
   const task = { url, hops, followQueries: settings.crawl.followQueries }
   const { skip, hidden } = judgeUrl(task, (scope) => rules?.[scope], exclusions)
   return {
     capsuleId,
     path,
     hops,
-    skip,
+    // No verdict on a text frees a path that is a trap by itself.
+    behind: skip === 'trap' ? null : behind,
+    skip: skip ?? (isTrapped ? 'trap' : null),
     hidden,
     referrerCapsuleId: referrer?.capsuleId ?? null,
     referrerPath: referrer?.path ?? null,

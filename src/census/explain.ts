@@ -4,25 +4,25 @@ import { CENSUS_DOMAIN_CAP } from '../crawl/scope/capsules.ts'
 import { Exclusions } from '../crawl/scope/exclusions.ts'
 import { findAnyBan, findListingBan, judgeUrl, scopesOf } from '../crawl/scope/verdict.ts'
 import { type CapsuleRecord, findCapsuleRecord, findReferrers, findUrlRecord } from '../db/census/lookup.ts'
-import { countUrlsBelow } from '../db/census/urls.ts'
 import { isDomainFull } from '../db/crawl/capsules.ts'
 import { findRulesByScope } from '../db/crawl/robots.ts'
 import type { Queryable } from '../db/queryable.ts'
 import { addressOf } from '../gemini/host.ts'
-import { CENSUS_AGENTS, lodgerScope } from '../gemini/robots/match.ts'
+import { CENSUS_AGENTS } from '../gemini/robots/match.ts'
 import { type GeminiUrl, urlAt } from '../gemini/url.ts'
-import type { Cap } from '../limits.ts'
 import { domainFacts } from '../politeness/domain.ts'
 import { isFailure } from '../reasons.ts'
-import { lodgerHasRoom } from './admission.ts'
 import {
+  type BarringCap,
   FORGOTTEN,
   HIDDEN,
   UNKNOWN,
+  UNKNOWN_NEAR_TRAP,
   type Wording,
   wordCap,
   wordPause,
   wordRecord,
+  wordRepeats,
   wordRobotsFailure,
   wordSkip,
 } from './explanations.ts'
@@ -93,16 +93,18 @@ export async function explain(
   const visibility = { publicOnly: audience === 'public', most: MAX_REFERRERS }
   const referrers = capsule ? await findReferrers(db, { capsuleId: capsule.id, path }, visibility) : NO_REFERRERS
   if (!record) {
-    const cap = await findCap(db, settings, url, capsule)
-    const unknown = referrers.referrerCount > 0 ? FORGOTTEN : UNKNOWN
+    const cap = await findCap(db, url, capsule)
+    const unknown = referrers.referrerCount > 0 ? FORGOTTEN : capsule?.trapHit ? UNKNOWN_NEAR_TRAP : UNKNOWN
     const capped = cap && wordCap(cap, urlCap(settings, { name: url.capsule, host: url.host }))
     const wording = skip ? wordSkip(skip) : (capped ?? unknown)
     return { ...bare, ...referrers, ...wording, outcome: 'unknown', reason: skip ?? cap }
   }
+  const original = record.repeatedPath && urlAt(url.capsule, record.repeatedPath).href
+  const skipped = skip === 'trap' && record.isBehindRepeats ? wordRepeats(original) : skip && wordSkip(skip)
   return {
     ...bare,
     ...referrers,
-    ...(record.outcome === 'skipped' && skip ? wordSkip(skip) : wordRecord(record, settings)),
+    ...(record.outcome === 'skipped' && skipped ? skipped : wordRecord(record, settings)),
     ...(capsule.failedAtRobots &&
       (record.outcome === 'pending' || (path === '/' && record.outcome === 'failed')) &&
       wordRobotsFailure(record)),
@@ -116,21 +118,10 @@ export async function explain(
 }
 
 /** The cap that keeps a URL with no row out, or may have. */
-async function findCap(
-  db: Queryable,
-  settings: Settings,
-  url: GeminiUrl,
-  capsule: CapsuleRecord | undefined,
-): Promise<Cap | null> {
+async function findCap(db: Queryable, url: GeminiUrl, capsule: CapsuleRecord | undefined): Promise<BarringCap | null> {
   if (!capsule) {
     const { domainKey } = domainFacts(url.host, addressOf(url.host))
     return (await isDomainFull(db, domainKey, CENSUS_DOMAIN_CAP)) ? 'capsules-per-domain' : null
   }
-  const most = urlCap(settings, { name: url.capsule, host: url.host })
-  if (capsule.urlCount >= most) return 'urls-per-capsule'
-  const scope = lodgerScope(url.path)
-  if (scope !== null && !lodgerHasRoom(await countUrlsBelow(db, capsule.id, scope), capsule.urlCount, most)) {
-    return 'urls-per-lodger'
-  }
-  return capsule.capHit === 'links-per-page' ? capsule.capHit : null
+  return capsule.capHit === 'urls-per-capsule' || capsule.capHit === 'links-per-page' ? capsule.capHit : null
 }

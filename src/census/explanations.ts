@@ -11,19 +11,20 @@ export interface Wording {
 }
 
 const say = (verdict: string, advice: string | null = null): Wording => ({ verdict, advice })
-const RETRIED = `Lupa tries again less and less often, and forgets the URL after ${DEAD_DAYS} days of this.`
+const RETRIED = `Lupa tries again less and less often, and forgets the URL once it has failed, and no page has linked to it, for ${DEAD_DAYS} days.`
 
 export const wordSkip = (reason: SkipReason) => say(`Not fetched: ${REASONS[reason].cause}.`, REASONS[reason].advice)
 
-export function wordCap(cap: Cap, urlCap: number): Wording {
+/** The bound on skipped URLs needs no words: such a URL is told its own reason, with a row or without. */
+export type BarringCap = Exclude<Cap, 'skipped-per-capsule'>
+
+export function wordCap(cap: BarringCap, urlCap: number): Wording {
   switch (cap) {
     case 'urls-per-capsule':
       return say(
-        `Not known: its capsule has reached the cap of ${urlCap} URLs (max-urls-per-capsule).`,
-        'The operator can raise it.',
+        `Not known: its capsule has reached the cap of ${urlCap} URLs (max-urls-per-capsule), and the fullest folders give way.`,
+        'Bar generated pages in robots.txt to leave room for the others, or ask the operator to raise the cap.',
       )
-    case 'urls-per-lodger':
-      return say(`Not known: its lodger has as many URLs as are left of the host's cap of ${urlCap} (urls-per-lodger).`)
     case 'capsules-per-domain':
       return say(
         `Not known: its domain has reached the cap of ${MAX_CAPSULES_PER_DOMAIN} capsules (capsules-per-domain).`,
@@ -36,6 +37,19 @@ export function wordCap(cap: Cap, urlCap: number): Wording {
   }
 }
 
+const TRAP_ADVICE =
+  'If it is a real page, link to it from a page with a text of its own, or submit it. If not, answer 51 where there is no page, or bar such pages in robots.txt.'
+
+export const wordRepeats = (original: string | null) =>
+  say(
+    `Not fetched: it is linked only from pages that repeat ${original ? `the text of ${original}` : 'one text'}, and following those brought nothing new (trap).`,
+    TRAP_ADVICE,
+  )
+
+export const UNKNOWN_NEAR_TRAP = say(
+  'Not known: no page with a text of its own links to it. It may lie in a trap that Lupa has met on this capsule.',
+  TRAP_ADVICE,
+)
 export const UNKNOWN = say(
   'Not known: no page that Lupa has read links to it.',
   'Link to it from a known page, or submit it.',
@@ -59,7 +73,10 @@ export function wordRecord({ outcome, reason, status, truncated, failures }: Url
   const cut = truncated
     ? ` The body was cut at the limit of ${crawl.maxSize} bytes (max-size) or ${crawl.timeout} seconds (timeout).`
     : ''
-  const dead = status >= 40 && status < 60 ? `Lupa forgets a URL that answers like this for ${DEAD_DAYS} days.` : null
+  const dead =
+    status >= 40 && status < 60
+      ? `Lupa forgets a URL that has answered like this, and that no page has linked to, for ${DEAD_DAYS} days.`
+      : null
   return say(`Fetched: it answered with status ${status}.${cut}`, dead)
 }
 

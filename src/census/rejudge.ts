@@ -5,11 +5,11 @@ import { CAPSULE_SCOPE, judgeUrl } from '../crawl/scope/verdict.ts'
 import type { Area } from '../crawl/workload.ts'
 import { saveSkips } from '../db/census/results.ts'
 import { listJudgedUrls, toggleHidden, unskipUrls } from '../db/census/urls.ts'
-import { refreshDueTimes } from '../db/crawl/capsules.ts'
 import { findRulesByScope } from '../db/crawl/robots.ts'
 import type { Queryable } from '../db/queryable.ts'
 import { lodgerScope } from '../gemini/robots/match.ts'
 import { urlAt } from '../gemini/url.ts'
+import { keepWithinCaps } from './caps.ts'
 
 /** Brings known URLs into line with the rules, exclusions and settings in force. The caller has locked the capsules. */
 export async function rejudge(tx: Queryable, settings: Settings, areas: readonly Area[]): Promise<void> {
@@ -35,14 +35,18 @@ export async function rejudge(tx: Queryable, settings: Settings, areas: readonly
     // Only resolving the name can tell whether an address is still private, or has a route.
     const freed = urls.filter(
       ({ before, skip }) =>
-        skip === null && before.skip !== null && before.skip !== 'private-address' && before.skip !== 'no-route',
+        skip === null &&
+        before.skip !== null &&
+        !before.isTrapped &&
+        before.skip !== 'private-address' &&
+        before.skip !== 'no-route',
     )
     await toggleHidden(tx, id, pathsOf(urls.filter(({ before, hidden }) => hidden !== before.hidden)))
     await saveSkips(tx, barred)
     await unskipUrls(tx, id, pathsOf(freed))
     if (barred.length + freed.length > 0) rescheduled.push(id)
   }
-  await refreshDueTimes(tx, rescheduled)
+  await keepWithinCaps(tx, settings, rescheduled)
 }
 
 /** A crawler that keeps the census in line with each robots.txt that it reads, for a job too. */

@@ -3,6 +3,8 @@
 import type { Settings } from '../config/settings.ts'
 import { Exclusions } from '../crawl/scope/exclusions.ts'
 import { pageLinks } from '../crawl/scope/links.ts'
+import { textHashOf } from '../crawl/scope/text-hash.ts'
+import { type Judgement, judgePages } from '../crawl/scope/traps.ts'
 import type { Outcome, Task } from '../crawl/workload.ts'
 import { type DueUrl, delayFolders, type RoundCutoff } from '../db/census/frontier.ts'
 import * as visits from '../db/census/results.ts'
@@ -15,13 +17,14 @@ import { type GeminiUrl, redirectTarget } from '../gemini/url.ts'
 import { type Cap, LARGE_FILE_BYTES, RARE_REVISIT_DAYS } from '../limits.ts'
 import { backOff } from '../politeness/delays.ts'
 import { DAY_SECONDS } from '../time.ts'
-import { admit, type Discovery } from './admission.ts'
+import { admit, type Discovery, MET_DIRECTLY } from './admission.ts'
+import { applyVerdicts, fileOlderUrls } from './traps.ts'
 
 export interface CensusTask extends Task, DueUrl {}
 
 interface PageResult {
   readonly kind: 'answered'
-  readonly row: RowOf<typeof visits.saveAnswers>
+  readonly row: Omit<RowOf<typeof visits.saveAnswers>, 'isRepeat'>
   /** The page's links, or the target of its redirect. */
   readonly outlinks: readonly GeminiUrl[]
   readonly capped: boolean
@@ -55,6 +58,7 @@ async function readPage({ url, capsuleId, path, failures }: CensusTask, answer: 
     wrongEncoding,
     closeNotify,
     contentHash: answer.contentHash,
+    textHash: await textHashOf(url, answer),
     wasRead: answer.wasRead,
     isLargeFile: size > LARGE_FILE_BYTES && mediaType?.startsWith('text/') === false && answer.cutBy !== 'reset',
     retryIn: statusClass(status) === 4 ? backOff(failures + 1) : status === STATUS_GONE ? GONE_RETRY_SECONDS : null,
@@ -80,14 +84,14 @@ interface StoreContext {
 export async function storeResults(tx: Queryable, given: readonly CrawlResult[], context: StoreContext): Promise<void> {
   if (given.length === 0) return
   const exclusions = await Exclusions.load(tx)
-  const pages: (PageResult & { task: CensusTask })[] = []
+  const answers: (PageResult & { task: CensusTask })[] = []
   const retries: RowOf<typeof visits.saveRetries>[] = []
   const skips: RowOf<typeof visits.saveSkips>[] = []
   const slowed: visits.UrlKey[] = []
   const delays = new Map<string, { capsuleId: number; scope: string; seconds: number }>()
   for (const result of reconcile(given, exclusions)) {
     const { capsuleId, path, failures } = result.task
-    if (result.kind === 'answered') pages.push(result)
+    if (result.kind === 'answered') answers.push(result)
     else if (result.kind === 'slowed') slowed.push({ capsuleId, path })
     else if (result.kind === 'delayed')
       delays.set(capsuleId + result.scope, { capsuleId, scope: result.scope, seconds: result.seconds })
@@ -104,9 +108,14 @@ export async function storeResults(tx: Queryable, given: readonly CrawlResult[],
       })
     }
   }
+  const { pages, verdicts } = await judgePages(
+    tx,
+    null,
+    answers.map((page) => ({ ...page, ...page.row, url: page.task.url, redirects: page.row.redirectTo !== null })),
+  )
   await visits.saveAnswers(
     tx,
-    pages.map(({ row }) => row),
+    pages.map(({ row, isRepeat }) => ({ ...row, isRepeat })),
   )
   await visits.saveRetries(tx, retries)
   await visits.saveSkips(tx, skips)
@@ -118,14 +127,20 @@ export async function storeResults(tx: Queryable, given: readonly CrawlResult[],
   await visits.deleteLinksFrom(tx, revisited)
   await visits.insertLinks(tx, links)
   await recordCaps(tx, caps)
+  await fileOlderUrls(tx, pages)
   await admit(tx, context.settings, exclusions, discoveries)
+  await applyVerdicts(tx, context.settings, verdicts)
 }
 
-function followOutlinks(pages: readonly (PageResult & { task: CensusTask })[], capsuleIds: StoreContext['capsuleIds']) {
+function followOutlinks(
+  pages: readonly (PageResult & Judgement & { task: CensusTask })[],
+  capsuleIds: StoreContext['capsuleIds'],
+) {
   const discoveries = new Map<string, Discovery>()
   const links: RowOf<typeof visits.insertLinks>[] = []
   const caps = new Map<number, Cap>()
-  for (const { task, row, outlinks, capped } of pages) {
+  for (const { task, row, outlinks, capped, leadsBehind, isTrap, isFirst } of pages) {
+    const ownWay = { behind: leadsBehind, isTrapped: isTrap, mayBeAdded: !isTrap || isFirst }
     if (capped) caps.set(task.capsuleId, 'links-per-page')
     const isRedirect = row.redirectTo !== null
     const hops = isRedirect ? task.hops + 1 : 0
@@ -138,10 +153,17 @@ function followOutlinks(pages: readonly (PageResult & { task: CensusTask })[], c
       }
       if (!isOwn && !isRedirect)
         links.push({ capsuleId: task.capsuleId, path: task.path, toCapsuleId: capsuleId, toPath: url.path })
-      const earlier = discoveries.get(url.href)
-      if (earlier && earlier.hops <= hops) continue
-      discoveries.set(url.href, { capsuleId, path: url.path, url, hops, referrer: earlier?.referrer ?? task })
+      const found = { capsuleId, path: url.path, url, hops, referrer: task, ...(isOwn ? ownWay : MET_DIRECTLY) }
+      discoveries.set(url.href, bestOf(discoveries.get(url.href), found))
     }
   }
   return { discoveries: [...discoveries.values()], links, caps }
+}
+
+/** The first referrer, the fewest redirects, and the way that is least suspect. */
+function bestOf(earlier: Discovery | undefined, later: Discovery): Discovery {
+  if (!earlier) return later
+  const suspicion = ({ behind, isTrapped }: Discovery) => Number(behind !== null) + Number(isTrapped)
+  const best = suspicion(later) < suspicion(earlier) ? later : earlier
+  return { ...best, referrer: earlier.referrer, hops: Math.min(earlier.hops, later.hops) }
 }

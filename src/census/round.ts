@@ -9,7 +9,7 @@ import { MAX_ROUND_WAIT_SECONDS } from '../limits.ts'
 import { DAY_SECONDS } from '../time.ts'
 import { onAbort } from '../wait.ts'
 import { bringForward } from './early-revisits.ts'
-import { followSkipSettings, removeLongDeadUrls, revisitBans } from './housekeeping.ts'
+import { followSkipSettings, liftBygoneTraps, removeLongDeadUrls, revisitBans } from './housekeeping.ts'
 import { Census, type OutcomeCounts } from './workload.ts'
 
 export interface RoundSummary extends OutcomeCounts {
@@ -61,6 +61,7 @@ export async function runRound(
     try {
       await closeRound(db, round.id, endedBecause)
       removed = await removeLongDeadUrls(db, signal)
+      await liftBygoneTraps(db, signal)
       await checkWarmUp(db)
     } catch (error) {
       survive(crawler.log, error)

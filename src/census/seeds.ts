@@ -15,7 +15,7 @@ import { outdateScopes } from '../db/crawl/robots.ts'
 import type { Database } from '../db/queryable.ts'
 import { lodgerScope } from '../gemini/robots/match.ts'
 import { type GeminiUrl, parseUrl } from '../gemini/url.ts'
-import { admit } from './admission.ts'
+import { admit, MET_DIRECTLY } from './admission.ts'
 import { changeCapsule } from './housekeeping.ts'
 
 interface Seeding {
@@ -31,7 +31,7 @@ export async function addSeeds(db: Database, settings: Settings, urls: readonly 
   const distinct = [...new Map(urls.map((url) => [url.href, url])).values()]
   const discoveries = distinct.flatMap((url) => {
     const capsuleId = ids.get(url.capsule)
-    return capsuleId === undefined ? [] : [{ capsuleId, path: url.path, url, hops: 0, referrer: null }]
+    return capsuleId === undefined ? [] : [{ capsuleId, path: url.path, url, hops: 0, referrer: null, ...MET_DIRECTLY }]
   })
   return db.transaction(async (tx) => {
     await lockCapsules(tx, ids.values())

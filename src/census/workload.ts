@@ -1,6 +1,7 @@
 import type { Settings } from '../config/settings.ts'
 import { CENSUS_DOMAIN_CAP, ensureCapsules } from '../crawl/scope/capsules.ts'
 import { bytesOfLinks } from '../crawl/scope/links.ts'
+import { limitSuspects } from '../crawl/scope/repeats.ts'
 import type { Batch, Outcome, TurnQuota, Workload } from '../crawl/workload.ts'
 import { type DueUrl, dueCapsules, findDueUrls, keepDueUrls, type RoundCutoff } from '../db/census/frontier.ts'
 import { saveUnreachable } from '../db/census/results.ts'
@@ -57,11 +58,11 @@ export class Census implements Workload<CensusTask, CrawlResult> {
           quotas.flatMap((quota) => this.#takeFromDraw(quota)),
         )
       : await findDueUrls(db, this.#cutoff, quotas)
-    this.budget -= due.length
     const { followQueries } = this.#settings.crawl
     const names = new Map(quotas.map(({ capsuleId, capsule }) => [capsuleId, capsule]))
     const tasks = new Map(quotas.map(({ capsuleId }): [number, CensusTask[]] => [capsuleId, []]))
-    for (const row of due) {
+    for (const row of limitSuspects(due)) {
+      this.budget -= 1
       const url = urlAt(names.get(row.capsuleId) ?? '', row.path)
       tasks.get(row.capsuleId)?.push({ ...row, url, agents: [], followQueries })
     }

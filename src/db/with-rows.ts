@@ -3,6 +3,7 @@ import type { Queryable } from './queryable.ts'
 interface SqlTypes extends Record<'smallint' | 'int' | 'bigint' | 'float8', number> {
   boolean: boolean
   text: string
+  'int[]': readonly number[]
   'text[]': readonly string[]
   timestamptz: Date
   jsonb: unknown

@@ -57,6 +57,6 @@ async function seedDiscoveries(db: Database, urls: readonly GeminiUrl[]): Promis
   return urls.map((url) => {
     const capsuleId = capsuleIds.get(url.capsule)
     if (capsuleId === undefined) throw new UsageError(`${url.capsule}: its domain has reached the cap on capsules`)
-    return { capsuleId, url, depth: 0, hops: 0, referrer: null }
+    return { capsuleId, url, depth: 0, hops: 0, referrer: null, behind: null }
   })
 }

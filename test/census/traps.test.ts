@@ -9,17 +9,16 @@ import { gemtext, linksTo } from '../support/space.ts'
 const NO_ROBOTS = { '/robots.txt': '51\r\n' }
 
 test.each([
-  ['/a/a/', null],
-  ['/2020/01/01/note', null],
-  ['/a/b/a/b/a', null],
-  ['/x?a/a/a/a', null],
-  ['/a/a/a', 'repeating'],
-  ['/x/a/b/a/b/a/b/y', 'repeating'],
-  ['/x///', 'repeating'],
-  [`/${numbered(40, String).join('/')}`, null],
-  [`/${numbered(41, String).join('/')}`, 'too-deep'],
-])('the trap in %s is %s', (path, trap) => {
-  expect(looksEndless(path)).toBe(trap !== null)
+  ['/diary/11/11/11/', false],
+  ['/1/1/1/1', false],
+  ['/a/b/a/b/a/b/a/b/a/b', false],
+  ['/x?a/a/a/a/a/a', false],
+  [`/${numbered(50, String).join('/')}`, false],
+  ['/a/a/a/a/a', true],
+  ['/x/a/a/a/a/a/y', true],
+  ['/x/////', true],
+])('whether %s is a trap by its path alone: %s', (path, isTrap) => {
+  expect(looksEndless(path)).toBe(isTrap)
 })
 
 test('each trap costs a bounded number of requests, and why names the limit', async () => {
@@ -29,7 +28,7 @@ test('each trap costs a bounded number of requests, and why names the limit', as
   }
   const capsules = [
     { host: 'hops.test', pages: NO_ROBOTS, otherwise: (path) => `30 /r${Number(path.slice(2)) + 1}\r\n` },
-    { host: 'grow.test', pages: NO_ROBOTS, otherwise: (path) => linksTo(path.endsWith('/a/') ? 'b/' : 'a/') },
+    { host: 'grow.test', pages: NO_ROBOTS, otherwise: () => linksTo('a/') },
     { host: 'maze.test', pages: NO_ROBOTS, otherwise: (path) => linksTo(`${path}l`, `${path}r`) },
     { host: 'vote.test', pages: { '/': linksTo('/up?1') } },
     { host: 'stream.test', pages: { '/': pour } },
@@ -37,9 +36,9 @@ test('each trap costs a bounded number of requests, and why names the limit', as
   const { add, round, space, why } = await crawling(capsules, { crawl: ['max-urls-per-capsule 30', 'max-size 100000'] })
   await add(...capsules.map(({ host }) => host))
   await round()
-  expect(capsules.map(({ host }) => space.pathsAsked(host).length - 1)).toEqual([6, 6, 30, 1, 1])
+  expect(capsules.map(({ host }) => space.pathsAsked(host).length - 1)).toEqual([6, 5, 30, 1, 1])
   expect(await why('hops.test/r6')).toMatchObject({ reason: 'redirect-limit', referrers: ['gemini://hops.test/r5'] })
-  expect(await why('grow.test/a/b/a/b/a/b/')).toMatchObject({ outcome: 'skipped', reason: 'trap' })
+  expect(await why('grow.test/a/a/a/a/a/')).toMatchObject({ outcome: 'skipped', reason: 'trap' })
   expect(await why('maze.test/llllllll')).toMatchObject({
     outcome: 'unknown',
     verdict: expect.stringContaining('30 URLs'),
@@ -115,15 +114,6 @@ test('a page gives its first 10,000 links', async () => {
   await round({ num: 1 })
   expect(await capsule('hub.test')).toMatchObject({ url_count: 10_001, cap_hit: 'links-per-page' })
   expect(await why('hub.test/10000')).toMatchObject({ reason: 'links-per-page' })
-})
-
-test("one lodger cannot use up the host's cap", async () => {
-  const { add, why } = await crawling([], { crawl: ['max-urls-per-capsule 101'] })
-  const lodger = (name) => numbered(200, (n) => `pub.test/~${name}/${n}`)
-  expect(await add(...lodger('first'))).toEqual({ added: 50, known: 0, capped: 150 })
-  expect(await why('pub.test/~first/199')).toMatchObject({ reason: 'urls-per-lodger' })
-  expect(await add(...lodger('second'))).toMatchObject({ added: 25 })
-  expect(await add('pub.test/~third/', 'pub.test/about')).toMatchObject({ added: 2 })
 })
 
 test('follow-queries takes effect on known URLs in both directions', async () => {

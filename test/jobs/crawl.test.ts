@@ -30,7 +30,7 @@ beforeAll(async () => {
       pages: {
         '/robots.txt': robotsTxt('User-agent: indexer\nDisallow: /i\n\nUser-agent: archiver\nDisallow: /a\n'),
         '/': linksTo(
-          ...['/i', '/a', '/q?x', '/t/t/t/', '/gone', '/moved', '/off', '/junk', '/excluded', '//out.example/'],
+          ...['/i', '/a', '/q?x', '/t/t/t/t/t/', '/gone', '/moved', '/off', '/junk', '/excluded', '//out.example/'],
           ...[
             '//down.test/1',
             '//down.test/2',
@@ -102,7 +102,7 @@ test('crawled.csv accounts for every URL in scope, and the census is left alone'
     'den.test/i': 'robots',
     'den.test/a': 'robots',
     'den.test/q?x': 'query',
-    'den.test/t/t/t/': 'trap',
+    'den.test/t/t/t/t/t/': 'trap',
     'den.test/gone': '51',
     'den.test/moved': '31',
     'den.test/new': '20',

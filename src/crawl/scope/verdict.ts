@@ -1,7 +1,7 @@
 import { type Ban, CENSUS_AGENTS, findBan, findLodgerBan, lodgerScope } from '../../gemini/robots/match.ts'
 import type { Robots } from '../../gemini/robots/parse.ts'
 import { type GeminiUrl, hasQuery } from '../../gemini/url.ts'
-import { MAX_PATH_SEGMENTS, MAX_REDIRECTS, TRAP_REPEATS } from '../../limits.ts'
+import { MAX_REDIRECTS, TRAP_SEGMENT_REPEATS } from '../../limits.ts'
 import type { SkipReason } from '../../reasons.ts'
 import type { Task } from '../workload.ts'
 import type { Exclusions } from './exclusions.ts'
@@ -28,15 +28,11 @@ export function scopesOf(path: string): string[] {
 
 export function looksEndless(path: string): boolean {
   const segments = (path.split('?', 1)[0] ?? '').split('/').slice(1)
-  if (segments.length > MAX_PATH_SEGMENTS) return true
-  for (let period = 1; period * TRAP_REPEATS <= segments.length; period++) {
-    let run = 0
-    for (let at = period; at < segments.length; at++) {
-      run = segments[at] === segments[at - period] ? run + 1 : 0
-      if (run === period * (TRAP_REPEATS - 1)) return true
-    }
-  }
-  return false
+  let run = 0
+  return segments.some((segment, at) => {
+    run = segment === segments[at - 1] ? run + 1 : 1
+    return run === TRAP_SEGMENT_REPEATS
+  })
 }
 
 /** Asking the DNS for such a name would leak it (RFC 7686). */

@@ -21,6 +21,8 @@ export interface DueUrl {
   readonly hasAnswered: boolean
   /** Of a large file that was read lately, whose header is enough for now. */
   readonly largeFileType: string | null
+  /** It may turn out to lie in a trap. */
+  readonly isSuspect: boolean
 }
 
 const OLD = 'make_interval(secs => $2)'
@@ -29,7 +31,8 @@ const REVISIT_HAS_COME = `due_at IS NULL AND outcome = 'answered' AND fetched_at
 const CAPSULE_IS_DUE = `(due_at <= $1::timestamptz OR oldest_fetch_at < $1::timestamptz - ${OLD})`
 const DUE_URL = `capsule_id AS "capsuleId", path, hops, failures, answered_at IS NOT NULL AS "hasAnswered",
   CASE WHEN body_read_at > now() - interval '${RARE_REVISIT_DAYS} days' AND ${OLD} > '0' AND due_at IS DISTINCT FROM '-infinity'
-    THEN media_type END AS "largeFileType"`
+    THEN media_type END AS "largeFileType",
+  text_hash IS NULL AND (behind IS NOT NULL OR first_seen_at IS NULL) AS "isSuspect"`
 const valuesOf = ({ startedAt, oldSeconds }: RoundCutoff) => [startedAt, oldSeconds]
 
 /** The `maxTasks` most overdue URLs of a capsule, by two index scans. */
@@ -54,7 +57,7 @@ export function findDueUrls(
 ) {
   return db.query<DueUrl>(
     `SELECT due.* FROM unnest($3::int[], $4::int[]) quota (id, max_tasks), LATERAL (
-       SELECT "capsuleId", path, hops, failures, "hasAnswered", "largeFileType" FROM (${mostOverdue('quota.id', 'quota.max_tasks')}) both_kinds
+       SELECT "capsuleId", path, hops, failures, "hasAnswered", "largeFileType", "isSuspect" FROM (${mostOverdue('quota.id', 'quota.max_tasks')}) both_kinds
        ORDER BY overdue_since, octet_length(path) LIMIT quota.max_tasks) due`,
     [...valuesOf(cutoff), quotas.map(({ capsuleId }) => capsuleId), quotas.map(({ maxTasks }) => maxTasks)],
   )
@@ -68,7 +71,7 @@ export function drawDueUrls(
 ) {
   return db.query<DueUrl>(
     `SELECT * FROM (
-       SELECT "capsuleId", path, hops, due.failures, "hasAnswered", "largeFileType"
+       SELECT "capsuleId", path, hops, due.failures, "hasAnswered", "largeFileType", "isSuspect"
        FROM (SELECT id FROM capsules WHERE ${CAPSULE_IS_DUE} AND ready_at <= now() + make_interval(secs => $5)) c,
          LATERAL (${mostOverdue('c.id', '$3')}) due
        ORDER BY overdue_since LIMIT $3) most_overdue

@@ -1,6 +1,5 @@
 // Removes what has been dead for long. Only a recent try proves death: time alone, or a clock that jumped, does not.
 
-import { SET_DUE_TIMES } from '../crawl/capsules.ts'
 import { type Queryable, queryOne } from '../queryable.ts'
 import type { UrlKey } from './results.ts'
 import { underPrefix } from './urls.ts'
@@ -11,35 +10,31 @@ const DEAD_URL = `dead_since < ${LONG_AGO} AND fetched_at > ${RECENTLY}`
 // A failed try leaves the capsule in back-off, which puts ready_at after that try.
 const DEAD_CAPSULE = `url_count > 0 AND unreachable_since < ${LONG_AGO} AND ready_at > now()`
 
-export async function findCapsulesWithDead(db: Queryable, deadDays: number): Promise<number[]> {
-  const rows = await db.query<{ id: number }>(
-    `SELECT capsule_id AS id FROM urls WHERE ${DEAD_URL} UNION SELECT id FROM capsules WHERE ${DEAD_CAPSULE}`,
-    [deadDays],
-  )
-  return rows.map(({ id }) => id)
-}
+const lastLinked = (url: string) => `coalesce(${url}.linked_at, ${url}.first_seen_at, '-infinity')`
 
-/** The caller has locked the capsule. */
-export async function removeDeadUrls(tx: Queryable, capsuleId: number, deadDays: number): Promise<number> {
-  const { count } = await queryOne<{ count: number }>(
-    tx,
-    `WITH removed AS (
-       DELETE FROM urls WHERE capsule_id = $2
-         AND (${DEAD_URL} OR EXISTS (SELECT FROM capsules WHERE id = $2 AND ${DEAD_CAPSULE}))
-       RETURNING path
-     ), unlinked AS (
-       DELETE FROM links USING removed WHERE from_capsule_id = $2 AND from_path = path
-     )
-     SELECT count(*) FROM removed`,
+/** A page that puts a new token in its links would else leave more ways into a trap behind at every visit. */
+const FORSAKEN_REPEATS = `
+  SELECT u.capsule_id, u.path FROM repeated_texts t
+    JOIN urls u ON u.capsule_id = t.capsule_id AND u.text_hash = t.text_hash AND u.is_repeat AND u.behind IS NULL
+    JOIN urls referrer ON referrer.capsule_id = u.referrer_capsule_id AND referrer.path = u.referrer_path
+  WHERE t.is_trap AND t.run_id IS NULL AND ${lastLinked('u')} < referrer.answered_at - interval '1 day'`
+
+/** Of one capsule, or of all. Where nothing works, the root goes last, since it shows why. */
+export function findRemovableUrls(db: Queryable, deadDays: number, capsuleId: number | null) {
+  const unlinked = `${lastLinked('urls')} < ${LONG_AGO}`
+  return db.query<{ id: number; paths: string[] }>(
+    `SELECT capsule_id AS id, array_agg(path) AS paths FROM (
+       SELECT capsule_id, path FROM urls WHERE ${DEAD_URL} AND ${unlinked}
+       UNION SELECT capsule_id, path FROM capsules JOIN urls ON capsule_id = id WHERE ${DEAD_CAPSULE} AND ${unlinked}
+       UNION ${FORSAKEN_REPEATS}
+     ) removable
+     WHERE ($2::int IS NULL OR capsule_id = $2) AND (path <> '/' OR NOT EXISTS (
+       SELECT FROM capsules JOIN urls ON capsule_id = id
+       WHERE id = removable.capsule_id AND NOT ${unlinked}
+         AND (unreachable_since IS NOT NULL OR NOT EXISTS (SELECT FROM urls WHERE capsule_id = id AND status = 20))))
+     GROUP BY 1`,
     [deadDays, capsuleId],
   )
-  await tx.query(
-    `UPDATE capsules c SET url_count = url_count - $2, ${SET_DUE_TIMES},
-       unreachable_since = CASE WHEN url_count > $2 THEN unreachable_since END
-     WHERE id = $1`,
-    [capsuleId, count],
-  )
-  return count
 }
 
 export async function removeStaleRecords(db: Queryable, deadDays: number): Promise<void> {

@@ -1,5 +1,6 @@
 // All that is on record about one URL.
 
+import type { Cap } from '../../limits.ts'
 import type { PauseReason } from '../../reasons.ts'
 import type { UrlState } from '../listing/capsule.ts'
 import type { Queryable } from '../queryable.ts'
@@ -7,9 +8,9 @@ import type { UrlKey } from './results.ts'
 
 export interface CapsuleRecord {
   readonly id: number
-  readonly urlCount: number
   readonly nameable: boolean
-  readonly capHit: string | null
+  readonly capHit: Cap | null
+  readonly trapHit: boolean
   readonly readyAt: Date
   readonly failedAtRobots: boolean
   /** Null unless a pause is running. */
@@ -18,10 +19,10 @@ export interface CapsuleRecord {
 
 export async function findCapsuleRecord(db: Queryable, name: string): Promise<CapsuleRecord | undefined> {
   const [row] = await db.query<CapsuleRecord>(
-    `SELECT id, url_count AS "urlCount", nameable, cap_hit AS "capHit", ready_at AS "readyAt",
-       (SELECT failed_at_robots FROM capsules WHERE name = $1) AS "failedAtRobots",
+    `SELECT id, nameable, cap_hit AS "capHit", trap_hit AS "trapHit", ready_at AS "readyAt",
+       failed_at_robots AS "failedAtRobots",
        CASE WHEN ready_at > now() THEN pause_reason END AS "pauseReason"
-     FROM known_capsules WHERE name = $1`,
+     FROM capsules WHERE name = $1 AND url_count > 0`,
     [name],
   )
   return row
@@ -34,14 +35,22 @@ export interface UrlRecord extends UrlState {
   readonly fetchedAt: Date | null
   /** Null if it will not be fetched; never in the past. */
   readonly dueAt: Date | null
+  /** Whether only repeats link to it, and the path of the page that they repeat, if that may be shown. */
+  readonly isBehindRepeats: boolean
+  readonly repeatedPath: string | null
 }
+
+/** Of the page whose text is repeated on the way to the URL `u`, if it may be shown. */
+export const REPEATED_PATH = `(SELECT path FROM urls
+  WHERE capsule_id = u.capsule_id AND text_hash = u.behind AND NOT is_repeat AND NOT hidden LIMIT 1)`
 
 export async function findUrlRecord(db: Queryable, capsuleId: number, path: string, oldDays: number) {
   const [row] = await db.query<UrlRecord>(
     `SELECT outcome, reason, status, truncated, hops, failures, fetched_at AS "fetchedAt",
        CASE WHEN due_at IS NOT NULL THEN greatest(due_at, now())
-            WHEN outcome = 'answered' THEN greatest(fetched_at + $3 * interval '24 hours', now()) END AS "dueAt"
-     FROM urls WHERE capsule_id = $1 AND path = $2`,
+            WHEN outcome = 'answered' THEN greatest(fetched_at + $3 * interval '24 hours', now()) END AS "dueAt",
+       behind IS NOT NULL AS "isBehindRepeats", ${REPEATED_PATH} AS "repeatedPath"
+     FROM urls u WHERE capsule_id = $1 AND path = $2`,
     [capsuleId, path, oldDays],
   )
   return row

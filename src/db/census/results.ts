@@ -25,6 +25,8 @@ export const saveAnswers = withRows(
     wrongEncoding: 'boolean',
     closeNotify: 'boolean?',
     contentHash: 'text?',
+    textHash: 'int',
+    isRepeat: 'boolean?',
     /** Where the body was not read, what was learnt of it before still stands. */
     wasRead: 'boolean',
     isLargeFile: 'boolean',
@@ -36,6 +38,7 @@ export const saveAnswers = withRows(
      status = g.status, ${ifRead('g.size', 'size')}, media_type = "mediaType", charset = g.charset, languages = g.languages,
      redirect_to = "redirectTo", ${ifRead('g.truncated', 'truncated')}, wrong_encoding = "wrongEncoding", close_notify = "closeNotify",
      ${ifRead('CASE WHEN "isLargeFile" THEN now() END', 'body_read_at')}, ${ifRead(`decode("contentHash", 'hex')`, 'content_hash')},
+     text_hash = "textHash", is_repeat = "isRepeat",
      changed_at = CASE WHEN content_hash <> decode("contentHash", 'hex') THEN now() ELSE changed_at END
    FROM given g WHERE ${THIS_URL}`,
 )
@@ -61,7 +64,8 @@ export const saveSkips = withRows(
    UPDATE urls u SET outcome = 'skipped', reason = g.reason, hidden = u.hidden OR g.hidden, due_at = ${RETRY_AT},
      fetched_at = NULL, answered_at = NULL, dead_since = NULL, failures = 0, status = NULL, size = NULL,
      media_type = NULL, charset = NULL, languages = NULL, redirect_to = NULL, truncated = NULL,
-     wrong_encoding = NULL, close_notify = NULL, content_hash = NULL, changed_at = NULL, body_read_at = NULL
+     wrong_encoding = NULL, close_notify = NULL, content_hash = NULL, changed_at = NULL, body_read_at = NULL,
+     text_hash = NULL, is_repeat = NULL
    FROM given g WHERE ${THIS_URL}`,
 )
 

@@ -1,3 +1,4 @@
+import { REPEATED_PATH } from '../census/lookup.ts'
 import { underPrefix } from '../census/urls.ts'
 import type { Queryable, Slice } from '../queryable.ts'
 import type { UrlState } from './capsule.ts'
@@ -82,6 +83,24 @@ export function listUrls(db: Queryable, part: Part, slice: Slice): Promise<Liste
 
 export function listMisencodedUrls(db: Queryable, part: Part, slice: Slice): Promise<ListedUrl[]> {
   return db.query(selectUrls(MISENCODED), sliceValues(part, slice))
+}
+
+export function listTrappedUrls(db: Queryable, part: Part, slice: Slice) {
+  return db.query<{ path: string; isBehindRepeats: boolean; repeatedPath: string | null }>(
+    `SELECT u.path, u.behind IS NOT NULL AS "isBehindRepeats", ${REPEATED_PATH} AS "repeatedPath"
+     FROM urls u WHERE ${IN_PART} AND NOT u.hidden AND u.reason = 'trap' ORDER BY u.path LIMIT $3 OFFSET $4`,
+    sliceValues(part, slice),
+  )
+}
+
+/** The folders directly below the part's own that take most of the cap. */
+export function listFullestFolders(db: Queryable, part: Part, slice: Slice) {
+  return db.query<{ folder: string; urls: number }>(
+    `SELECT $2 || coalesce(substring(substr(u.path, length($2) + 1) FROM '^[^/?]*/'), '') AS folder, count(*) AS urls
+     FROM urls u WHERE ${IN_PART} AND NOT u.hidden AND u.outcome <> 'skipped'
+     GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT $3 OFFSET $4`,
+    sliceValues(part, slice),
+  )
 }
 
 /** The referrer is the first one, or failing that any page on another capsule. */

@@ -28,9 +28,9 @@ export class RunCounters {
     this.#tally(crawlStatus, analysisStatus, count)
   }
 
-  /** A URL that was not analysed is pending again. */
-  reopened(capsuleId: number, crawlStatus: string): void {
-    this.closed(capsuleId, crawlStatus, 'not-processed', -1)
+  /** URLs that were not analysed are pending again. */
+  reopened(capsuleId: number, crawlStatus: string, count = 1): void {
+    this.closed(capsuleId, crawlStatus, 'not-processed', -count)
   }
 
   /** A request that counts towards `max-pages`. */

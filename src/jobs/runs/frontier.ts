@@ -13,13 +13,22 @@ export interface Discovery {
   readonly depth: number
   readonly hops: number
   readonly referrer: string | null
+  /** The repeated text through which it was met. */
+  readonly behind: number | null
 }
 
 const keyOf = (capsuleId: number, path: string) => `${capsuleId}${path}`
 
 /** What a page leads to. A link goes one deeper, while a redirect counts a hop. */
 export function discoveriesFrom(
-  page: { href: string; depth: number; hops: number; redirects: boolean },
+  page: {
+    href: string
+    capsuleId: number
+    depth: number
+    hops: number
+    redirects: boolean
+    leadsBehind: number | null
+  },
   targets: readonly Target[],
 ): Discovery[] {
   const depth = page.redirects ? page.depth : page.depth + 1
@@ -30,6 +39,7 @@ export function discoveriesFrom(
     depth,
     hops,
     referrer: page.href,
+    behind: capsuleId === page.capsuleId ? page.leadsBehind : null,
   }))
 }
 
@@ -54,9 +64,12 @@ export async function extendFrontier(
       next.delete(key)
       if (!discovery) continue
       const refetch = row.lacksLinks && spec.depth !== null && discovery.depth < spec.depth
-      if (!refetch && discovery.depth >= row.depth && discovery.hops >= row.hops) continue
-      const best = merge(discovery, { ...discovery, depth: row.depth, hops: row.hops, referrer: row.referrer })
-      const revived = refetch || (row.crawlStatus === 'redirect-limit' && skipReason(best, spec) === null)
+      const isCleared = row.behind !== null && discovery.behind === null
+      if (!refetch && !isCleared && discovery.depth >= row.depth && discovery.hops >= row.hops) continue
+      const { depth, hops, referrer, behind } = row
+      const best = merge(discovery, { ...discovery, depth, hops, referrer, behind })
+      const mayBeFreed = row.crawlStatus === 'redirect-limit' || (row.crawlStatus === 'trap' && isCleared)
+      const revived = refetch || (mayBeFreed && skipReason(best, spec) === null)
       if (revived && row.crawlStatus !== null) counters.reopened(row.capsuleId, row.crawlStatus)
       nearer.set(row.number, {
         ...positionOf(best, row.number, revived ? null : row.crawlStatus),
@@ -68,9 +81,9 @@ export async function extendFrontier(
     await insertUrls(tx, added, run.id)
 
     const sources = await moveUrls(tx, [...nearer.values()], run.id)
-    const onward = sources.flatMap(({ number, redirects, targets }) => {
+    const onward = sources.flatMap(({ number, redirects, leadsBehind, targets }) => {
       const page = nearer.get(number)
-      return page && targets ? discoveriesFrom({ ...page, redirects }, targets) : []
+      return page && targets ? discoveriesFrom({ ...page, redirects, leadsBehind }, targets) : []
     })
     next = shortest(onward, spec)
   }
@@ -88,7 +101,11 @@ function shortest(discoveries: readonly Discovery[], { depth }: JobSpec): Map<st
 }
 
 function merge(discovery: Discovery, earlier: Discovery): Discovery {
-  return { ...(discovery.depth < earlier.depth ? discovery : earlier), hops: Math.min(discovery.hops, earlier.hops) }
+  return {
+    ...(discovery.depth < earlier.depth ? discovery : earlier),
+    hops: Math.min(discovery.hops, earlier.hops),
+    behind: discovery.behind === null ? null : earlier.behind,
+  }
 }
 
 function admit(counters: RunCounters, spec: JobSpec, discovery: Discovery): Position | null {
@@ -100,7 +117,8 @@ function admit(counters: RunCounters, spec: JobSpec, discovery: Discovery): Posi
     return null
   }
   return positionOf(
-    discovery,
+    // No verdict on a text frees a path that is a trap by itself.
+    skip === 'trap' ? { ...discovery, behind: null } : discovery,
     counters.found(discovery.capsuleId, skip, discovery.url.path.length + (discovery.referrer?.length ?? 0)),
     skip,
   )

@@ -43,7 +43,14 @@ export async function skipSeeds(tx: Queryable, counters: RunCounters, spec: JobS
   for (let number = first; number < run.urls; number += SEEDS_PER_BLOCK) {
     const rows = await readUrls(tx, run.id, number, number + SEEDS_PER_BLOCK)
     const skipped = rows.filter((row) => row.crawlStatus === null && scope.skips(urlAt(row.capsule, row.path).href))
-    const visits = skipped.map((row) => ({ ...NOT_FETCHED, number: row.number, crawlStatus: 'skip', targets: null }))
+    const visits = skipped.map((row) => ({
+      ...NOT_FETCHED,
+      number: row.number,
+      crawlStatus: 'skip',
+      targets: null,
+      textHash: null,
+      isRepeat: null,
+    }))
     await recordVisits(tx, visits, run.id)
     for (const { capsuleId } of skipped) counters.closed(capsuleId, 'skip', 'not-processed', 1)
   }

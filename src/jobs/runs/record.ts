@@ -1,8 +1,9 @@
 import { promisify } from 'node:util'
 import { gunzip, gzip } from 'node:zlib'
+import { judgePages } from '../../crawl/scope/traps.ts'
 import type { JobSpec } from '../../db/jobs/jobs.ts'
 import { countChunks, readChunk, writeChunk } from '../../db/jobs/runs.ts'
-import { recordVisits, type Target, type Visit } from '../../db/jobs/urls.ts'
+import { applyVerdict, recordVisits, type Target, type Visit } from '../../db/jobs/urls.ts'
 import { bytesLeftFor } from '../../db/jobs/users.ts'
 import type { Queryable } from '../../db/queryable.ts'
 import type { GeminiUrl } from '../../gemini/url.ts'
@@ -19,6 +20,8 @@ export interface PageResult {
   readonly url: GeminiUrl
   readonly visit: Visit
   readonly links: readonly GeminiUrl[]
+  /** Null without an answer. */
+  readonly textHash: number | null
   /** It may have links, but its body was not read. */
   readonly lacksLinks: boolean
   /** For results.jsonl. */
@@ -46,7 +49,17 @@ export async function recordResults(
     const keeps = redirects || (spec.depth !== null && !result.lacksLinks)
     return { ...result, targets, redirects, kept: keeps ? targets : null }
   })
-  const visits = pages.map(({ visit, kept }) => ({ ...visit, targets: kept }))
+  const answers = pages.flatMap(({ capsuleId, url, links, redirects, textHash, visit: { number } }) =>
+    textHash === null ? [] : { capsuleId, url, outlinks: links, redirects, textHash, number },
+  )
+  const { pages: judged, verdicts } = await judgePages(tx, run.id, answers)
+  const judgements = new Map(judged.map((page) => [page.number, page]))
+  const visits = pages.map(({ visit, kept, textHash }) => ({
+    ...visit,
+    targets: kept,
+    textHash,
+    isRepeat: judgements.get(visit.number)?.isRepeat ?? null,
+  }))
   const recorded = await recordVisits(tx, visits, run.id)
   const places = new Map(recorded.map((place) => [place.number, place]))
 
@@ -64,9 +77,16 @@ export async function recordResults(
     run.rowBytes += kept ? JSON.stringify(kept).length : 0
     // It may have come nearer while it was being fetched, which the frontier will see.
     if (page.lacksLinks) return [{ ...place, capsuleId, url, referrer: null }]
-    return discoveriesFrom({ ...place, href: url.href, redirects }, targets)
+    const leadsBehind = judgements.get(visit.number)?.leadsBehind ?? null
+    return discoveriesFrom({ ...place, href: url.href, capsuleId, redirects, leadsBehind }, targets)
   })
   await extendFrontier(tx, counters, spec, discoveries)
+  for (const verdict of verdicts) {
+    const count = await applyVerdict(tx, run.id, verdict)
+    if (count === 0) continue
+    if (verdict.isTrap) counters.closed(verdict.capsuleId, 'trap', 'not-processed', count)
+    else counters.reopened(verdict.capsuleId, 'trap', count)
+  }
   if (lines.length > 0) await appendResults(tx, counters, lines)
 
   const bytesLeft = await bytesLeftFor(tx, run.jobId)

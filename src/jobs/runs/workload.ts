@@ -1,5 +1,7 @@
 import { ensureCapsules } from '../../crawl/scope/capsules.ts'
 import { bytesOfLinks } from '../../crawl/scope/links.ts'
+import { limitSuspects } from '../../crawl/scope/repeats.ts'
+import { textHashOf } from '../../crawl/scope/text-hash.ts'
 import type { Batch, Outcome, Task, TurnQuota, Workload } from '../../crawl/workload.ts'
 import type { CandidateQuery } from '../../db/crawl/leases.ts'
 import { type PendingWork, readProgram } from '../../db/jobs/jobs.ts'
@@ -70,7 +72,7 @@ export class JobWorkload implements Workload<JobTask, JobResult> {
     const queues = await this.#db.transaction((tx) => reserveTurns(tx, shares, this.#room()))
     const names = new Map(shares.map(({ capsuleId, capsule }) => [capsuleId, capsule]))
     const tasks = new Map(shares.map(({ capsuleId }): [number, JobTask[]] => [capsuleId, []]))
-    for (const { runId, capsuleId, number, path, depth, hops } of await nextUrls(db, queues)) {
+    for (const { runId, capsuleId, number, path, depth, hops } of limitSuspects(await nextUrls(db, queues))) {
       const run = this.#runs.get(runId)
       const capsule = names.get(capsuleId)
       if (!run || !capsule) continue
@@ -117,6 +119,7 @@ export class JobWorkload implements Workload<JobTask, JobResult> {
         lacksLinks: page?.answer.body === null && mayHaveLinks(run.program, page.answer.header.mediaType),
         line,
         appMs,
+        textHash: outcome.kind === 'answered' ? await textHashOf(url, outcome.answer) : null,
         visit: { ...visitOf(url, outcome, report), number },
       }
     } finally {

@@ -4,15 +4,17 @@ import {
   listBacklinks,
   listBrokenUrls,
   listDeadLinks,
+  listFullestFolders,
   listLodgers,
   listMisencodedUrls,
+  listTrappedUrls,
   listUrls,
 } from '../../db/listing/urls.ts'
 import type { Slice } from '../../db/queryable.ts'
 import { EXPIRING_WITHIN_DAYS } from '../../db/statistics/capsules.ts'
 import { statusClass } from '../../gemini/header.ts'
 import { urlAt } from '../../gemini/url.ts'
-import { DEAD_DAYS, MAX_CAPSULES_PER_DOMAIN, MAX_LINKS_PER_PAGE } from '../../limits.ts'
+import { DEAD_DAYS, MAX_CAPSULES_PER_DOMAIN, MAX_LINKS_PER_PAGE, TRAP_SEGMENT_REPEATS } from '../../limits.ts'
 import { DAY_MS } from '../../time.ts'
 import { NOT_FOUND, paged, type Route, type SiteContext } from '../route.ts'
 import { pathAbout } from '../site-url.ts'
@@ -85,6 +87,8 @@ const LISTS: Readonly<Record<string, Load>> = {
     return described(urls.map((url) => ({ ...url, why: pathAbout(settings, '/why', urlAt(home.capsule, url.path)) })))
   },
   broken: ({ db }, { part }, slice) => listBrokenUrls(db, part, slice).then(described),
+  traps: ({ db }, { part }, slice) => listTrappedUrls(db, part, slice),
+  folders: ({ db }, { part }, slice) => listFullestFolders(db, part, slice),
   'wrong-encoding': ({ db }, { part }, slice) => listMisencodedUrls(db, part, slice),
   'dead-links': ({ db }, { part }, slice) => listDeadLinks(db, part, slice).then(described),
   backlinks: async ({ db }, { part }, slice) => {
@@ -103,6 +107,11 @@ const listRoutes: Route[] = Object.entries(LISTS).flatMap(([name, load]) =>
     const { context } = request
     const list = await paged(request, ROWS_PER_PAGE, (slice) => load(context, subject, slice))
     if (list === null) return NOT_FOUND
-    return redactedPage(context, `listing/${name}`, { ...subject, ...list, deadDays: DEAD_DAYS }, subject.home.host)
+    return redactedPage(
+      context,
+      `listing/${name}`,
+      { ...subject, ...list, deadDays: DEAD_DAYS, segmentRepeats: TRAP_SEGMENT_REPEATS },
+      subject.home.host,
+    )
   }),
 )

@@ -49,6 +49,10 @@ function summarise(groups: readonly UrlGroup[]) {
     shown: sum(shown, 'count'),
     broken: sum(shown, 'broken'),
     misencoded: sum(shown, 'misencoded'),
+    trapped: sum(
+      shown.filter(({ reason }) => reason === 'trap'),
+      'count',
+    ),
     hasLodgers: sum(shown, 'lodged') > 0,
   }
 }

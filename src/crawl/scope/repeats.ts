@@ -1,0 +1,86 @@
+// How traps are told from real pages, with no I/O. docs/crawling.md gives the rule in words.
+//
+// A page is a repeat if its capsule has shown its text before. What only repeats link to lies behind that text. A fetch
+// there is a find if it brings a new text, and else a miss. Too many misses in a row make the text a trap.
+import type { PageState, RepeatedText } from '../../db/crawl/repeats.ts'
+import { MAX_SUSPECTS_PER_TURN, MAX_TRAP_MISSES, MIN_TRAP_MISSES } from '../../limits.ts'
+import { NO_TEXT } from './text-hash.ts'
+
+export interface Classification {
+  /** Null for an answer with no text. */
+  readonly isRepeat: boolean | null
+  /** The text behind which its links on its own capsule lie, or its redirect. */
+  readonly leadsBehind: number | null
+  /** Whether this is the first answer of the URL to be judged. */
+  readonly isFirst: boolean
+  /** What the fetch says about the text behind which the page itself lies. */
+  readonly evidence: Evidence | null
+}
+
+export interface Evidence {
+  readonly textHash: number
+  readonly isFind: boolean
+  /** The text that the fetch showed again, if it did. */
+  readonly repeatOf: number | null
+}
+
+/** `shown` holds the texts that the capsule has shown since `state` was read, and gains this one. */
+export function classify(
+  { textHash, redirects }: { textHash: number; redirects: boolean },
+  { behind, formerHash, wasRepeat, isShown }: PageState,
+  shown: Set<number>,
+): Classification {
+  const wasOriginal = wasRepeat === false
+  const isUnchanged = formerHash === textHash
+  const isRepeat = textHash === NO_TEXT ? null : !(wasOriginal && isUnchanged) && (isShown || shown.has(textHash))
+  shown.add(textHash)
+  const isFirst = formerHash === null
+  // A page that merely changes, such as a clock, is a find only once. A revisit is never a miss.
+  const isFind = isRepeat === false && !wasOriginal && !isUnchanged
+  return {
+    isRepeat,
+    isFirst,
+    leadsBehind: isRepeat ? textHash : redirects ? behind : null,
+    evidence:
+      behind !== null && (isFind || isFirst)
+        ? { textHash: behind, isFind, repeatOf: isRepeat ? textHash : null }
+        : null,
+  }
+}
+
+/**
+ * Gives the texts that the evidence changes. `stored` are all repeated texts of the capsule: they share
+ * one allowance, so that a trap with several texts costs no more than a trap with one.
+ */
+export function weigh(stored: readonly RepeatedText[], evidence: readonly Evidence[]): RepeatedText[] {
+  const texts = new Map(stored.map((text) => [text.textHash, { ...text }]))
+  const changed = new Set<RepeatedText>()
+  for (const { textHash, isFind, repeatOf } of evidence) {
+    const text = texts.get(textHash) ?? { textHash, finds: 0, misses: 0, leadsTo: [], isTrap: false }
+    texts.set(textHash, text)
+    changed.add(text)
+    if (repeatOf !== null && !text.leadsTo.includes(repeatOf)) text.leadsTo = [...text.leadsTo, repeatOf]
+    if (!isFind) text.misses += 1
+    // An album's pages lead to its photo pages, and only those to images. The loop also comes to what it adds.
+    const credited = new Set(isFind ? [text] : [])
+    for (const one of credited) {
+      changed.add(Object.assign(one, { finds: one.finds + 1, misses: 0, isTrap: false }))
+      for (const other of texts.values()) if (other.leadsTo.includes(one.textHash)) credited.add(other)
+    }
+  }
+  const isSpent = [...texts.values()].reduce((sum, { misses }) => sum + misses, 0) >= MAX_TRAP_MISSES
+  return [...changed].map((text) => {
+    const allowance = Math.min(MAX_TRAP_MISSES, MIN_TRAP_MISSES * (1 + text.finds))
+    return { ...text, isTrap: text.isTrap || (isSpent && text.misses >= allowance) }
+  })
+}
+
+/** Ends each capsule's turn before it has too many URLs that may lie in a trap. */
+export function limitSuspects<Url extends { capsuleId: number; isSuspect: boolean }>(urls: readonly Url[]): Url[] {
+  const suspects = new Map<number, number>()
+  return urls.filter(({ capsuleId, isSuspect }) => {
+    const count = (suspects.get(capsuleId) ?? 0) + Number(isSuspect)
+    suspects.set(capsuleId, count)
+    return count <= MAX_SUSPECTS_PER_TURN
+  })
+}

@@ -1,0 +1,65 @@
+import { createHash } from 'node:crypto'
+import { unescape as percentDecode } from 'node:querystring'
+import { decodeText } from '../../gemini/charset.ts'
+import type { Answer } from '../../gemini/client/fetch.ts'
+import { statusClass } from '../../gemini/header.ts'
+import type { GeminiUrl } from '../../gemini/url.ts'
+import { forEachYielding } from '../../wait.ts'
+
+/** The hash of every answer that is no success. */
+export const NO_TEXT = 0
+
+const PIECE_CHARACTERS = 64 * 1024
+const LINK_TARGET = /^=>[ \t]*([^ \t\r\n]+)/gm
+const ABSOLUTE = /^(?:[a-z][a-z\d+.-]*:|\/\/)/i
+/** Other numbers stay, even though some are mere counters: they may be all that tells two days or verses apart. */
+const TIME_OF_DAY = /\d\d:\d\d:\d\d(?:\.\d+)?/g
+
+/**
+ * Tells pages apart by what they say. It has 32 bits, since it is compared only within a capsule, and a page that is
+ * taken for a repeat by chance is still followed while it leads anywhere.
+ */
+export async function textHashOf(
+  url: GeminiUrl,
+  { header, body, contentHash }: Pick<Answer, 'header' | 'body' | 'contentHash'>,
+): Promise<number> {
+  if (statusClass(header.status) !== 2) return NO_TEXT
+  if (header.mediaType === 'text/gemini' && body) return hashGemtext(decodeText(body, header.charset), url)
+  // A file that was not read whole counts as one of its own.
+  const hash = contentHash ?? createHash('sha256').update(url.href).digest('hex')
+  return Number.parseInt(hash.slice(0, 8), 16) | 0
+}
+
+async function hashGemtext(text: string, { host, path }: GeminiUrl): Promise<number> {
+  const ownPath = path === '/' ? [] : [path, percentDecode(path)]
+  const withoutPath = (piece: string) => ownPath.reduce((rest, form) => rest.replaceAll(form, ''), piece)
+  const isElsewhere = (target: string) => ABSOLUTE.test(target) && !target.toLowerCase().includes(`//${host}`)
+  const hash = createHash('sha256')
+  const targets: string[] = []
+  let namesItself = false
+  await forEachYielding(piecesOf(text), (piece) => {
+    const own: string[] = []
+    const prose = piece.replace(LINK_TARGET, (_line, target: string) => {
+      // What a page points to elsewhere is part of what it says, as with a gallery whose images are on the web.
+      if (isElsewhere(target)) return `=>${withoutPath(target).replace(/[?#].*/, '')}`
+      own.push(target)
+      return '=>'
+    })
+    const masked = withoutPath(prose)
+    namesItself ||= masked.length < prose.length
+    targets.push(withoutPath(own.map((target) => `${target}\n`).join('')))
+    hash.update(masked.replace(TIME_OF_DAY, ''))
+  })
+  // "Not found: /some/path" is one text, but only with the same links, since a real page may be named by its path.
+  if (namesItself) hash.update(targets.join(''))
+  return hash.digest().readInt32BE()
+}
+
+/** Each piece is whole lines. */
+function* piecesOf(text: string): Generator<string> {
+  for (let start = 0; start < text.length; ) {
+    const end = text.indexOf('\n', start + PIECE_CHARACTERS) + 1 || text.length
+    yield text.slice(start, end)
+    start = end
+  }
+}

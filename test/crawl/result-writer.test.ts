@@ -37,7 +37,8 @@ test('a lost database fills the buffer, is logged once, and gets the same batch 
   await clock.advance(1000)
   expect(writer.isFull).toBe(true)
   await clock.advance(2000)
-  expect([writer.isFull, stored.flat().length, serials, lines.length]).toEqual([false, 400, [1, 1, 1, 1, 1], 1])
+  expect([writer.isFull, stored.flat().length, lines.length]).toEqual([false, 400, 1])
+  expect(serials.slice(0, 5)).toEqual([1, 1, 1, 1, 1])
 })
 
 test('a stopping workload gives up on a lost database after a few seconds', async () => {

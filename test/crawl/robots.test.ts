@@ -2,6 +2,7 @@ import { expect, test } from 'vitest'
 import { refreshOldRules } from '../../src/census/robots-refresh.ts'
 import { requestVisit } from '../../src/census/seeds.ts'
 import { parseTyped } from '../../src/gemini/url.ts'
+import { MAX_ROBOTS_BYTES } from '../../src/limits.ts'
 import { crawling, numbered } from '../support/crawling.ts'
 import { gemtext, linksTo, robotsTxt } from '../support/space.ts'
 
@@ -204,18 +205,14 @@ test('rounds alone bring Lupa back to a capsule or lodger that barred everything
   expect(Object.values(await fates())).toEqual([20, 20, 20, 20, 20])
 })
 
-test('the last line of a robots.txt that never ends may bar, but not allow', async () => {
-  const stalling = (text) => ({ '/robots.txt': (socket) => socket.write(robotsTxt(text)) })
-  const { add, round, fates } = await crawling(
-    [
-      { host: 'bars.test', pages: stalling('User-agent: *\nDisallow: /') },
-      { host: 'allows.test', pages: stalling('User-agent: *\rDisallow: /\rAllow: /') },
-    ],
-    { crawl: ['timeout 2'] },
-  )
-  await add('bars.test', 'allows.test')
+test('half a rule, in a robots.txt that is cut for its size, allows nothing', async () => {
+  const start = 'User-agent: *\rDisallow: /\rAllow: /'.padStart(MAX_ROBOTS_BYTES, '\n')
+  const { add, round, fates } = await crawling([
+    { host: 'a.test', pages: { '/robots.txt': robotsTxt(`${start}public/\n`) } },
+  ])
+  await add('a.test')
   await round()
-  expect(await fates()).toEqual({ 'bars.test/': 'robots', 'allows.test/': 'robots' })
+  expect(await fates()).toEqual({ 'a.test/': 'robots' })
 })
 
 test('a lodger whose file always answers 44 does not starve the others', async () => {

@@ -204,7 +204,10 @@ describe('a request', () => {
     let hungUp = null
     const watch = (client) => {
       hungUp = new Promise((closed) => client.on('data', (bytes) => sent.push(bytes)).on('close', closed))
-      relay(client).pipe(client, { end: false })
+      // Not piped, since a pipe stops reading the client once the server has gone.
+      relay(client)
+        .on('data', (bytes) => client.write(bytes))
+        .on('unpipe', () => client.resume())
     }
     await getThrough(watch, path, { bodyUse: () => (path === '/' ? 'keep' : 'skip') })
     await hungUp

@@ -89,8 +89,10 @@ describe('a lodger', () => {
   it.each([
     ['/~ann/', '/~ann/'],
     ['/~ann/a/~bob/', '/~ann/'],
-    ['/~ann', null],
-    ['/~ann?a/b', null],
+    ['/~ann', '/~ann/'],
+    ['/~ann?a/b', '/~ann/'],
+    ['/users/ann/a', '/users/ann/'],
+    ['/users/all.gmi', null],
     ['/~/a', null],
     ['/a/~ann/', null],
   ])('at %s has the scope %s', (path, scope) => {

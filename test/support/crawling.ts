@@ -1,10 +1,10 @@
-import { onTestFinished } from 'vitest'
+import pino from 'pino'
+import { expect, onTestFinished } from 'vitest'
 import { explain } from '../../src/census/explain.ts'
 import { startCrawler } from '../../src/census/rejudge.ts'
 import { runRound } from '../../src/census/round.ts'
 import { addSeeds } from '../../src/census/seeds.ts'
 import { parseTyped } from '../../src/gemini/url.ts'
-import { silentLog } from '../../src/log.ts'
 import { makeInstance } from './lupa.ts'
 import { type Capsule, startSpace } from './space.ts'
 
@@ -14,13 +14,17 @@ export async function crawling(capsules: Capsule[], options: Parameters<typeof m
   const instance = await makeInstance({ space, ...options })
   const db = await instance.database()
   const { settings } = instance
+  // The crawler goes on past a statement that fails, which would hide a faulty one from most tests.
+  const errors = []
+  const errorLog = pino({ level: 'error' }, { write: (line) => errors.push(line) })
   onTestFinished(async () => {
     await instance.close()
     await space.close()
+    expect(errors.filter((line) => line.includes('could not be stored'))).toEqual([])
   })
 
   /** Each call has a crawler of its own, which shares nothing but the database: like another process. */
-  async function withCrawler(work, { log = silentLog, ...crawl } = {}) {
+  async function withCrawler(work, { log = errorLog, ...crawl } = {}) {
     const own = { ...settings, crawl: { ...settings.crawl, ...crawl } }
     const crawler = await startCrawler({ db, settings: own, log, command: 'crawl' })
     return work(crawler).finally(() => crawler.stop())

@@ -108,9 +108,9 @@ export async function delayFolders(
 ): Promise<void> {
   for (const { capsuleId, scope, seconds } of delays) {
     await tx.query(
-      `UPDATE urls SET due_at = CASE WHEN $5::float8 > $6 THEN now() + make_interval(secs => $5) ELSE $1 END
+      `UPDATE urls SET due_at = CASE WHEN $5 > $6 THEN now() + make_interval(secs => $5) ELSE $1 END
        WHERE capsule_id = $3 AND (${underPrefix('path', '$4')} OR path = rtrim($4, '/'))
-         AND (${FIXED_TIME_HAS_COME} AND (due_at < $1 OR $5 > $6) OR ${REVISIT_HAS_COME})`,
+         AND (${FIXED_TIME_HAS_COME} AND (due_at < $1 OR $5::float8 > $6::float8) OR ${REVISIT_HAS_COME})`,
       [...valuesOf(cutoff), capsuleId, scope, seconds, MAX_ROUND_WAIT_SECONDS],
     )
   }

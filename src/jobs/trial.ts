@@ -14,7 +14,7 @@ import { AnalysisThread, checkApp, finishApp } from './analysis/thread.ts'
 import type { JsonValue } from './app-types.ts'
 import type { JobDefinition } from './definition.ts'
 import { programOf } from './drafts.ts'
-import { type FinalOutcome, needsBody, pageOf, statusBehind, taskFor, visitOf } from './runs/visit.ts'
+import { bodyUseOf, type FinalOutcome, pageOf, statusBehind, taskFor, visitOf } from './runs/visit.ts'
 import type { JobContext } from './service.ts'
 
 export interface Trial {
@@ -108,8 +108,7 @@ async function fetchPolitely(
     recordsContact: false,
     candidates: () => (outcomes.length === 0 ? givenCapsules([capsuleId]) : null),
     load: async () => new Map([[capsuleId, outcomes.length === 0 ? [taskFor(program.spec, url, 0)] : []]]),
-    bodyUse: (_task, header) =>
-      needsBody(program, new Scope(program.spec), { url, depth: 0 }, header) ? 'keep' : 'measure',
+    bodyUse: (_task, header) => bodyUseOf(program, new Scope(program.spec), { url, depth: 0 }, header),
     toResult(_task, outcome) {
       if (outcome.kind === 'delayed' && outcome.seconds <= MAX_ROUND_WAIT_SECONDS) return null
       outcomes.push(outcome.kind === 'slowed' ? 'postponed' : outcome)

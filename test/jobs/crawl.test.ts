@@ -67,6 +67,11 @@ beforeAll(async () => {
     { host: 'growing.test', pages: { '/': held.growing.page } },
     { host: 'cancelled.test', pages: { '/': linksTo('/held'), '/held': held.cancelled.page } },
     { host: 'shared.test', pages: { '/~busy/robots.txt': '41 Later\r\n', '/~fine/': gemtext('wolf') } },
+    // The film never ends, so a job that read it would wait for the timeout.
+    {
+      host: 'cinema.test',
+      pages: { '/': linksTo('/film'), '/film': (socket) => socket.write('20 video/mp4\r\nreel') },
+    },
     { host: 'plain.test', otherwise: () => gemtext('wolf') },
     { host: 'maze.test', otherwise: (path) => linksTo(...range(9999).map((index) => `?${index}`), `${path}x`) },
     ...range(6).map((index) => ({
@@ -149,6 +154,14 @@ test('a shorter way that turns up late brings pages into scope, and none is fetc
   expect([1, 2, 3, 4, 5].map((page) => depths[`long.test/${page}`])).toEqual([1, 1, 2, 3, undefined])
   expect([depths['long.test/r5'], statuses['long.test/r6']]).toEqual([1, '20'])
   expect(new Set(space.pathsAsked('long.test')).size).toBe(space.pathsAsked('long.test').length)
+})
+
+test('it hangs up on a body that nothing will read, and gives it no size', async () => {
+  const { rows } = await run({ seeds: ['cinema.test'], keywords: ['wolf'] })
+  expect(rows.map((row) => row.slice(0, 7))).toEqual([
+    ['cinema.test/', '20', 'ok', '0', 'text/gemini', expect.stringMatching(/^[1-9]/), 'false'],
+    ['cinema.test/film', '20', 'ok', '1', 'video/mp4', '', ''],
+  ])
 })
 
 test('a page left unread at the limit of depth is fetched again when a shorter way turns up', async () => {

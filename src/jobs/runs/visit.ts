@@ -3,6 +3,7 @@
 import type { Outcome, Task } from '../../crawl/workload.ts'
 import type { JobSpec } from '../../db/jobs/jobs.ts'
 import type { Visit } from '../../db/jobs/urls.ts'
+import type { BodyUse } from '../../gemini/client/response-reader.ts'
 import { type Header, statusClass } from '../../gemini/header.ts'
 import { type GeminiUrl, redirectTarget } from '../../gemini/url.ts'
 import { isFailure, type PauseReason } from '../../reasons.ts'
@@ -18,16 +19,17 @@ export function taskFor(spec: JobSpec, url: GeminiUrl, hops: number): Task {
   return { url, hops, followQueries: spec.followQueries, agents: agentsOf(spec) }
 }
 
-/** Whether anything will read a page's body: its analysis, or the search for links. */
-export function needsBody(
+/** A page's body is read only for its analysis, or for its links. Any other answer is read to its end. */
+export function bodyUseOf(
   program: Program,
   scope: Scope,
   { url, depth }: { url: GeminiUrl; depth: number },
   { mediaType }: Header,
-): boolean {
-  if (mediaType === null) return false
-  if (mayHaveLinks(program, mediaType) && depth < (program.spec.depth ?? Number.POSITIVE_INFINITY)) return true
-  return (program.app !== null || isTextual(mediaType)) && scope.analyses(url.href, mediaType)
+): BodyUse {
+  if (mediaType === null) return 'measure'
+  const givesLinks = mayHaveLinks(program, mediaType) && depth < (program.spec.depth ?? Number.POSITIVE_INFINITY)
+  const isAnalysed = (program.app !== null || isTextual(mediaType)) && scope.analyses(url.href, mediaType)
+  return givesLinks || isAnalysed ? 'keep' : 'skip'
 }
 
 export function mayHaveLinks({ app, hooks }: Program, mediaType: string | null): boolean {
@@ -58,7 +60,8 @@ export function visitOf(url: GeminiUrl, outcome: FinalOutcome, report: Report): 
     const crawlStatus = 'reason' in outcome ? outcome.reason : 'postponed'
     return { ...NOT_FETCHED, ...visit, crawlStatus }
   }
-  const { header, size, truncated } = outcome.answer
+  const { header, wasRead } = outcome.answer
+  const { size, truncated } = wasRead ? outcome.answer : NOT_FETCHED
   const redirectTo = statusClass(header.status) === 3 ? (redirectTarget(header.meta, url)?.href ?? null) : null
   return { ...visit, crawlStatus: String(header.status), mediaType: header.mediaType, size, truncated, redirectTo }
 }

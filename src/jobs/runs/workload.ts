@@ -19,7 +19,7 @@ import { RunCounters } from './counters.ts'
 import { OpenRun } from './open-run.ts'
 import { type PageResult, recordResults } from './record.ts'
 import { reserveTurns } from './reserve.ts'
-import { mayHaveLinks, needsBody, pageOf, taskFor, visitOf } from './visit.ts'
+import { bodyUseOf, mayHaveLinks, pageOf, taskFor, visitOf } from './visit.ts'
 
 interface JobTask extends Task {
   readonly run: OpenRun
@@ -89,7 +89,7 @@ export class JobWorkload implements Workload<JobTask, JobResult> {
   }
 
   bodyUse(task: JobTask, header: Header): BodyUse {
-    return needsBody(task.run.program, task.run.scope, task, header) ? 'keep' : 'measure'
+    return bodyUseOf(task.run.program, task.run.scope, task, header)
   }
 
   /** A slow app holds up only its own run. */

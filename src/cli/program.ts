@@ -18,6 +18,8 @@ const COMMANDS: { register(program: Command): void }[] = await Promise.all([
   // Reading the census
   import('./stats.ts'),
   import('./export.ts'),
+  import('./dataset.ts'),
+  import('./history.ts'),
   import('./log.ts'),
   import('./view.ts'),
 

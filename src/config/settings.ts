@@ -137,7 +137,15 @@ function readRobots(block: Block) {
 }
 
 function readStatistics(block: Block) {
-  return { directories: block.many('directory', network.capsuleName) }
+  return {
+    directories: block.many('directory', network.capsuleName),
+    licence: block.one('licence', licenceId) ?? 'CC0-1.0',
+  }
+}
+
+const licenceId: value.Value<string> = (word) => {
+  if (!/^[\w.-]+$/.test(word)) throw value.expected('an SPDX identifier, such as CC-BY-4.0', word)
+  return word
 }
 
 function readJobs(block: Block) {

@@ -3,6 +3,7 @@ import { survive } from '../background.ts'
 import { systemClock } from '../clock.ts'
 import type { Settings } from '../config/settings.ts'
 import { findLiveHosts } from '../db/crawl/capsules.ts'
+import { isCensusOnHold } from '../db/crawl/holds.ts'
 import { recordOutage, registerProcess, saveHeartbeat, unregisterProcess } from '../db/crawl/processes.ts'
 import { noteDistress, slotBooker } from '../db/crawl/rate-slots.ts'
 import type { Database } from '../db/queryable.ts'
@@ -64,7 +65,8 @@ export async function createCrawler({ db, settings, log, command, onNewRules }: 
   const heartbeat = new Heartbeat(clock)
   const outages = new OutageDetector(clock, log, (...outage) => void inBackground(recordOutage(db, ...outage)))
   const store = (batch: NumberedBatch) => storeBatch(db, processId, onNewRules, batch)
-  const writer = new ResultWriter({ clock, log, store, onStored: () => limiter.review() })
+  const isOnHold = () => isCensusOnHold(db)
+  const writer = new ResultWriter({ clock, log, store, isOnHold, onStored: () => limiter.review() })
   const book = slotBooker(db, clock)
   const limiter: RateLimiter = new RateLimiter({
     clock,

@@ -9,8 +9,10 @@ import type { GeminiUrl } from '../gemini/url.ts'
 import { serveJobs } from '../jobs/service.ts'
 import type { Log } from '../log.ts'
 import { startSite } from '../site/site.ts'
+import { startLiveDataset } from '../statistics/dataset/live.ts'
 import { startLiveFigures } from '../statistics/live.ts'
 import { recordHistory } from '../statistics/recorder.ts'
+import { within } from '../wait.ts'
 import { scheduleTask } from './scheduled-task.ts'
 
 interface ServiceOptions {
@@ -27,6 +29,8 @@ export interface Service {
 }
 
 const HISTORY_SCHEDULE = '* * * * *'
+/** A count cannot be cut short. Left to itself, it ends with the database's connections. */
+const DATASET_STOP_MS = 1000
 
 /** Starts the capsule, the crawler and their schedules, and a round at once. */
 export async function startService({ db, settings, log, seeds }: ServiceOptions): Promise<Service> {
@@ -63,7 +67,9 @@ export async function startService({ db, settings, log, seeds }: ServiceOptions)
       crawler.wake()
       rounds.runSoon()
     }
-    const site = await startSite({ db, settings, log, figures, wake })
+    const dataset = startLiveDataset({ db, settings, log, figures, signal })
+    stoppers.push(() => within(DATASET_STOP_MS, dataset.ended, undefined))
+    const site = await startSite({ db, settings, log, figures, dataset, wake })
     stoppers.push(site.close)
 
     const jobs = serveJobs({ crawler, db, settings, log, signal }).catch((error) =>

@@ -3,6 +3,7 @@ import type { Database, Slice } from '../db/queryable.ts'
 import { formatJson } from '../format.ts'
 import type { Reply } from '../gemini/server/reply.ts'
 import type { Log } from '../log.ts'
+import type { LiveDataset } from '../statistics/dataset/live.ts'
 import type { LiveFigures } from '../statistics/live.ts'
 import { sitePath } from './site-url.ts'
 
@@ -13,6 +14,7 @@ export interface SiteContext {
   readonly settings: Settings
   readonly log: Log
   readonly figures: LiveFigures
+  readonly dataset: LiveDataset
   /** Tells the crawler that there is new work. */
   wake(): void
 }

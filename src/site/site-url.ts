@@ -1,17 +1,12 @@
 import type { Settings } from '../config/settings.ts'
-import { DEFAULT_PORT, type GeminiUrl, MAX_URL_BYTES } from '../gemini/url.ts'
+import { siteOrigin } from '../config/site-origin.ts'
+import { type GeminiUrl, MAX_URL_BYTES } from '../gemini/url.ts'
 
 type ServerSettings = Pick<Settings, 'server'>
 
 /** Where a route's path is found, given base-path. */
 export function sitePath({ server }: ServerSettings, path: string): string {
   return server.basePath + path.slice(1)
-}
-
-/** Scheme, host and port as visitors name them. */
-export function siteOrigin({ server }: ServerSettings): string {
-  const port = server.publicPort ?? server.listen[0]?.port ?? DEFAULT_PORT
-  return `gemini://${server.hostname}${port === DEFAULT_PORT ? '' : `:${port}`}`
 }
 
 export function siteUrl(settings: ServerSettings, path: string): string {

@@ -13,6 +13,7 @@ import { listingRoutes } from './owners/listing.ts'
 import { lookupRoutes } from './owners/lookup.ts'
 import { visitRoutes } from './owners/visits.ts'
 import type { Route, SiteContext } from './route.ts'
+import { datasetRoutes } from './statistics/dataset.ts'
 import { statisticsRoutes } from './statistics/routes.ts'
 import { checkTemplates } from './templates.ts'
 
@@ -26,6 +27,7 @@ function siteRoutes(): Route[] {
 
     ...visitRoutes(),
     ...statisticsRoutes(),
+    ...datasetRoutes,
     ...logbookRoutes,
     ...jobFormRoutes(),
     ...jobPageRoutes,

@@ -1,9 +1,10 @@
 import { request as callbackRequest, type IncomingResponse } from '@derhuerst/gemini'
 import type { Settings } from '../config/settings.ts'
+import { siteOrigin } from '../config/site-origin.ts'
 import { OperatorError, UsageError } from '../errors.ts'
 import { statusClass } from '../gemini/header.ts'
 import { type GeminiUrl, hasQuery, parseUrl, resolveLink } from '../gemini/url.ts'
-import { siteOrigin, sitePath, siteUrl } from './site-url.ts'
+import { sitePath, siteUrl } from './site-url.ts'
 
 const MAX_STEPS = 6
 const CONNECT_TIMEOUT_MS = 10_000

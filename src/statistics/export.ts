@@ -10,10 +10,11 @@ import {
   type UrlRow,
   urlPages,
 } from '../db/statistics/exports.ts'
+import { COLUMNS, type Columns } from './columns.ts'
 import { increase } from './count/tallies.ts'
 import { loadVisibilityFilter, type VisibilityFilter } from './visibility-filter.ts'
 
-export type ExportName = 'urls' | 'capsules' | 'links' | 'capsule-links' | 'certificates'
+export type ExportName = keyof typeof COLUMNS
 
 export interface ExportOptions {
   readonly format: 'csv' | 'jsonl'
@@ -22,7 +23,7 @@ export interface ExportOptions {
 }
 
 interface Table<Row> {
-  readonly fields: readonly (keyof Row & string)[]
+  readonly columns: Columns<Row>
   readonly pages: AsyncIterable<Row[]>
   /** The URLs that `redact` will ask about. */
   urlsIn?(row: Row): string[]
@@ -43,12 +44,7 @@ function shownUrl(url: string | null, filter: VisibilityFilter): string | null {
 }
 
 const urls = (db: Queryable): Table<UrlRow> => ({
-  // biome-ignore format: a list of names reads better in rows
-  fields: [
-    'url', 'referrer', 'redirectTo', 'outcome', 'reason', 'status', 'size', 'mediaType', 'charset', 'languages',
-    'truncated', 'wrongEncoding', 'closeNotify', 'fetchedAt', 'working', 'dead', 'firstSeenAt', 'contentHash',
-    'changedAt', 'postedOn', 'detectedLanguage',
-  ],
+  columns: COLUMNS.urls,
   pages: urlPages(db),
   urlsIn: ({ url, referrer, redirectTo }) => [url, referrer, redirectTo].filter(isGemini),
   redact: (row, filter) =>
@@ -58,18 +54,14 @@ const urls = (db: Queryable): Table<UrlRow> => ({
 })
 
 const links = (db: Queryable): Table<LinkRow> => ({
-  fields: ['from', 'to'],
+  columns: COLUMNS.links,
   pages: linkPages(db),
   urlsIn: ({ from, to }) => [from, to],
   redact: (row, filter) => (filter.showsUrl(row.from) && filter.showsUrl(row.to) ? row : null),
 })
 
 const certificates = (db: Queryable): Table<CertificateRow> => ({
-  // biome-ignore format: a list of names reads better in rows
-  fields: [
-    'capsule', 'fingerprint', 'subject', 'issuer', 'keyType', 'keyBits', 'notBefore', 'notAfter', 'firstSeenAt',
-    'lastSeenAt', 'selfSigned', 'nameMatches', 'signatureAlgorithm', 'keyFingerprint',
-  ],
+  columns: COLUMNS.certificates,
   pages: certificatePages(db),
   redact: (row, filter) =>
     filter.showsCapsule(row.capsule)
@@ -78,12 +70,7 @@ const certificates = (db: Queryable): Table<CertificateRow> => ({
 })
 
 const capsules = (db: Queryable): Table<CapsuleRow> => ({
-  // biome-ignore format: a list of names reads better in rows
-  fields: [
-    'capsule', 'domain', 'working', 'listed', 'firstSeenAt', 'lastAnswerAt', 'urls', 'workingUrls', 'address',
-    'tlsVersion', 'fingerprint', 'hasRobotsTxt', 'kind', 'sameAs', 'updatedOn', 'language', 'daysTried',
-    'daysReached', 'keyFingerprint',
-  ],
+  columns: COLUMNS.capsules,
   pages: capsulePages(db),
   redact: (row, filter) =>
     filter.showsCapsule(row.capsule)
@@ -110,7 +97,7 @@ const capsuleOf = (url: string) => url.split('/', 3)[2] ?? ''
 
 /** Sums the rows of `links`, which come capsule by capsule, so that the two exports agree on what is withheld. */
 const capsuleLinks = (db: Queryable, options: ExportOptions): Table<LinkRow & { links: number }> => ({
-  fields: ['from', 'to', 'links'],
+  columns: COLUMNS['capsule-links'],
   pages: sumByCapsules(rowsOf(db, links(db), options)),
   redact: (row, filter) => (filter.showsCapsule(row.from) && filter.showsCapsule(row.to) ? row : null),
 })
@@ -135,12 +122,12 @@ async function* sumByCapsules(pages: AsyncIterable<LinkRow[]>) {
 }
 
 async function* textOf<Row>(db: Queryable, table: Table<Row>, options: ExportOptions): AsyncGenerator<string> {
-  const { fields } = table
-  if (options.format === 'csv') yield csvLines([[...fields]])
+  const fields = Object.keys(table.columns) as (keyof Row & string)[]
+  if (options.format === 'csv') yield csvLines([fields])
   for await (const rows of rowsOf(db, table, options)) {
     yield options.format === 'csv'
       ? csvLines(rows.map((row) => fields.map((field) => row[field])))
-      : rows.map((row) => `${JSON.stringify(row, [...fields])}\n`).join('')
+      : rows.map((row) => `${JSON.stringify(row, fields)}\n`).join('')
   }
 }
 

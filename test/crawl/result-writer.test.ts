@@ -7,14 +7,14 @@ import { leased, memoryLog } from './parts.ts'
 const WORKLOAD = { toResult: (task) => task.result, bytesOf: (result) => result.bytes ?? 0 }
 const taskFor = (result) => ({ url: { href: String(result) }, result })
 
-function setUp(attempt = () => []) {
+function setUp(attempt = () => [], options = {}) {
   const [clock, stored, { log, lines }] = [manualClock(), [], memoryLog()]
   async function store(batch) {
     const lost = attempt(batch)
     stored.push(batch.entries.flatMap(({ results }) => results.map(({ result }) => result)))
     return lost
   }
-  const writer = new ResultWriter({ clock, log, store, onStored() {} })
+  const writer = new ResultWriter({ clock, log, store, onStored() {}, ...options })
   return { clock, writer, stored, lines, a: leased(1, clock), b: leased(2, clock) }
 }
 
@@ -51,6 +51,16 @@ test('a stopping workload gives up on a lost database after a few seconds', asyn
   writer.hurry(WORKLOAD)
   await clock.advance(60_000)
   expect((await released) - stoppedAt).toBe(4500)
+})
+
+test('results wait while the census is on hold, unless a workload is stopping', async () => {
+  const { clock, writer, stored, a } = setUp(undefined, { isOnHold: async () => true })
+  await writer.record(WORKLOAD, a, taskFor(1))
+  await clock.advance(60_000)
+  expect(stored).toEqual([])
+  writer.hurry(WORKLOAD)
+  await clock.advance(1)
+  expect(stored).toEqual([[1]])
 })
 
 test('a lease that is gone ends its own turn and no other', async () => {

@@ -176,8 +176,8 @@ describe('a long history with a gap', () => {
   test('has a row for each snapshot in /history.csv, and a column for each single figure', async () => {
     const rows = parse(await body('/history.csv'), { columns: true })
     expect(rows.map(({ date }) => date).slice(-18, -16)).toEqual([day(20), day(16)])
-    const { date, warmingUp, sample, ...columns } = rows.at(-1)
-    expect([date, warmingUp, sample]).toEqual([day(0), 'false', 'false'])
+    const { date, warmingUp, sample, imported, ...columns } = rows.at(-1)
+    expect([date, warmingUp, sample, imported]).toEqual([day(0), 'false', 'false', 'false'])
     const {
       statusCodes,
       mediaTypes,

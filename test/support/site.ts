@@ -5,12 +5,14 @@ import { visitor } from './visitor.ts'
 
 export type OpenSite = Awaited<ReturnType<typeof openSite>>
 
+const NO_DATASET = { current: async () => null }
+
 /** Serves an instance's pages in this process, with no crawler. `get`, `go` and `walk` are an anonymous visitor's. */
-export async function openSite(instance, { log = silentLog, wake = () => {} } = {}) {
+export async function openSite(instance, { log = silentLog, wake = () => {}, dataset = NO_DATASET } = {}) {
   const { settings } = instance
   const db = await instance.database()
   const figures = startLiveFigures({ db, settings, log })
-  const site = await startSite({ db, settings, log, figures, wake }).catch(async (error) => {
+  const site = await startSite({ db, settings, log, figures, dataset, wake }).catch(async (error) => {
     await figures.stop()
     throw error
   })

@@ -24,6 +24,8 @@ interface ResultWriterOptions {
   readonly log: Log
   /** Gives the capsules whose leases turned out to be gone. It may be called again with the same batch. */
   store(batch: NumberedBatch): Promise<readonly LeasedCapsule[]>
+  /** Whether somebody needs the census to stand still. Results then wait, unless a workload is stopping. */
+  isOnHold?(): Promise<boolean>
   onStored(): void
 }
 
@@ -172,9 +174,10 @@ export class ResultWriter {
   }
 
   async #store(batch: NumberedBatch): Promise<readonly LeasedCapsule[]> {
-    const { store, clock, log } = this.#options
+    const { store, isOnHold, clock, log } = this.#options
     for (;;) {
       try {
+        while (this.#deadlines.size === 0 && (await isOnHold?.())) await this.#sleeper.sleep(RETRY_MS)
         return await store(batch)
       } catch (error) {
         survive(log, error)

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { Day } from '../../db/statistics/snapshots.ts'
+import type { HistoryDay } from '../../db/statistics/history.ts'
 import { formatNumber } from '../../format.ts'
 import { readTrend } from '../../statistics/history.ts'
 import type { Statistics } from '../../statistics/publish.ts'
@@ -46,20 +46,22 @@ export const CHARTS: readonly Chart[] = [
   },
 ]
 
-function noteOn(days: readonly Day[]): string {
+function noteOn(days: readonly HistoryDay[]): string {
   if (days.length === 0) return 'This chart begins once the first census is complete.'
   if (days.some(({ sample }) => sample)) return 'Sample history: the past days are made up for the demo.'
-  return 'Counted by Lupa, once a day.'
+  const imported = days.findLast((day) => day.imported)
+  return imported ? `Imported figures, up to ${imported.date}, are dashed.` : 'Counted by Lupa, once a day.'
 }
 
 /** Holds only Lupa's own words and numbers: no text from another server reaches a chart. */
-export function drawingOf({ title, series }: Chart, days: readonly Day[]): Drawing {
+export function drawingOf({ title, series }: Chart, days: readonly HistoryDay[]): Drawing {
   return {
     title,
     note: noteOn(days),
     format: formatterOf(series[0].key),
     step: 'day',
     dates: days.map(({ date }) => date),
+    imported: days.map(({ imported }) => imported),
     lines: series.map(({ key, label }) => ({ label, values: days.map(({ singles }) => singles[key] ?? null) })),
   }
 }

@@ -8,6 +8,7 @@ import {
   LineController,
   LineElement,
   PointElement,
+  type ScriptableLineSegmentContext as Segment,
   SubTitle,
   Title,
 } from 'chart.js'
@@ -20,6 +21,8 @@ export interface Drawing {
   readonly step: keyof typeof STEPS
   /** In order, as `YYYY-MM-DD` or `YYYY-MM`. The line breaks where a step is missing. */
   readonly dates: readonly string[]
+  /** By date. A dashed line leads on from such a point, however far away the next is. */
+  readonly imported?: readonly boolean[]
   readonly lines: readonly { readonly label: string; readonly values: readonly (number | null)[] }[]
 }
 
@@ -62,12 +65,21 @@ function dateTicks(days: readonly number[]): number[] {
   return Array.from({ length: Math.ceil(span / step) + 1 }, (_, n) => last - n * step).reverse()
 }
 
-export async function drawPng({ title, note, format, step, dates, lines }: Drawing): Promise<Uint8Array> {
+export async function drawPng({
+  title,
+  note,
+  format,
+  step,
+  dates,
+  imported = [],
+  lines,
+}: Drawing): Promise<Uint8Array> {
   const days = dates.map(STEPS[step].place)
   const hasDays = days.length > 0
   const ticks = dateTicks(days)
+  const leadsOn = (n: number) => imported[n] === true || days[n + 1] === (days[n] ?? Number.NaN) + 1
   // A day between two gaps has no line to stand on.
-  const radii = days.map((day, n) => (days[n - 1] === day - 1 || days[n + 1] === day + 1 ? 0 : 4))
+  const radii = days.map((_, n) => (imported[n] ? 2 : leadsOn(n - 1) || leadsOn(n) ? 0 : 4))
   const canvas = createCanvas(WIDTH_PIXELS, HEIGHT_PIXELS)
   const chart = new Chart(canvas as unknown as ChartItem, {
     type: 'line',
@@ -78,7 +90,11 @@ export async function drawPng({ title, note, format, step, dates, lines }: Drawi
         borderColor: COLOURS[n],
         backgroundColor: COLOURS[n],
         pointRadius: radii,
-        spanGaps: 1,
+        spanGaps: true,
+        segment: {
+          borderColor: ({ p0DataIndex }: Segment) => (leadsOn(p0DataIndex) ? undefined : 'transparent'),
+          borderDash: ({ p0DataIndex }: Segment) => (imported[p0DataIndex] ? [4, 4] : undefined),
+        },
         clip: false,
       })),
     },

@@ -1,0 +1,33 @@
+import { DESCRIPTOR_FILE, type Descriptor, RESOURCES } from '../../statistics/dataset/descriptor.ts'
+import { CSV, jsonReply, type Reply, type Route, type SiteContext } from '../route.ts'
+import { page } from '../templates.ts'
+
+const BEING_MADE: Reply = { status: 41, meta: 'The dataset is being made. Please try again in a few minutes' }
+
+function fileRoute(file: string, reply: (descriptor: Descriptor, context: SiteContext) => Reply): Route {
+  return {
+    path: `/data/${file}`,
+    async answer({ context }) {
+      const descriptor = await context.dataset.current()
+      return descriptor ? reply(descriptor, context) : BEING_MADE
+    },
+  }
+}
+
+const metaOf = (file: string) =>
+  file.endsWith('.gz') ? 'application/gzip' : file.endsWith('.csv') ? CSV : 'application/json'
+
+export const datasetRoutes: readonly Route[] = [
+  {
+    path: '/data/',
+    answer: async ({ context }) => page(context, 'data', { dataset: await context.dataset.current() }),
+  },
+  fileRoute(DESCRIPTOR_FILE, jsonReply),
+  ...RESOURCES.map(({ path }) =>
+    fileRoute(path, (descriptor, { dataset }) => ({
+      status: 20,
+      meta: metaOf(path),
+      body: dataset.read(descriptor, path),
+    })),
+  ),
+]

@@ -1,0 +1,73 @@
+import { createHash } from 'node:crypto'
+import { createWriteStream } from 'node:fs'
+import { mkdir, rename, rm, writeFile } from 'node:fs/promises'
+import { join } from 'node:path'
+import { PassThrough } from 'node:stream'
+import { pipeline } from 'node:stream/promises'
+import { createGzip } from 'node:zlib'
+import type { Settings } from '../../config/settings.ts'
+import type { Database, Queryable } from '../../db/queryable.ts'
+import { countWithdrawals } from '../../db/statistics/dataset.ts'
+import type { Measurement } from '../../db/statistics/measurement.ts'
+import { asFileFault, OperatorError } from '../../errors.ts'
+import { formatJson } from '../../format.ts'
+import { exportTable } from '../export.ts'
+import { historyCsv } from '../history.ts'
+import { publish } from '../publish.ts'
+import { loadVisibilityFilter } from '../visibility-filter.ts'
+import { DESCRIPTOR_FILE, type Descriptor, describeDataset, RESOURCES, type Resource } from './descriptor.ts'
+import { atOneMoment } from './moment.ts'
+
+/** Writes the public census into `folder`. An earlier dataset there is replaced only when the new one is complete. */
+export async function writeDataset(
+  db: Database,
+  settings: Settings,
+  folder: string,
+  signal: AbortSignal,
+): Promise<Descriptor> {
+  const draft = join(folder, '.partial')
+  try {
+    await mkdir(draft, { recursive: true })
+    const descriptor = await atOneMoment(db, settings, signal, async (view, measurement) => {
+      const { figures } = measurement
+      const withdrawals = await countWithdrawals(view, figures.generatedAt)
+      const resources: Resource[] = []
+      for (const resource of RESOURCES) {
+        const text = textOf(resource.name, view, measurement)
+        resources.push({ ...resource, ...(await writeText(join(draft, resource.path), text, signal)) })
+      }
+      return describeDataset(settings, { figures, resources, withdrawals, filter: await loadVisibilityFilter(view) })
+    })
+    await writeFile(join(draft, DESCRIPTOR_FILE), formatJson(descriptor), { flush: true })
+
+    // Whenever this is cut short, no descriptor stands beside files that it does not describe.
+    await rm(join(folder, DESCRIPTOR_FILE), { force: true })
+    for (const file of [...RESOURCES.map(({ path }) => path), DESCRIPTOR_FILE]) {
+      await rename(join(draft, file), join(folder, file))
+    }
+    return descriptor
+  } catch (error) {
+    throw asFileFault(OperatorError, error, folder)
+  } finally {
+    await rm(draft, { recursive: true, force: true }).catch(() => {})
+  }
+}
+
+async function* textOf(name: Resource['name'], view: Queryable, measurement: Measurement): AsyncGenerator<string> {
+  if (name === 'stats') yield formatJson(await publish(view, measurement))
+  else if (name === 'history') yield await historyCsv(view)
+  else yield* exportTable(view, name, { format: 'csv', public: true })
+}
+
+async function writeText(file: string, text: AsyncIterable<string>, signal: AbortSignal) {
+  const hash = createHash('sha256')
+  async function* hashing(chunks: AsyncIterable<Buffer>) {
+    for await (const chunk of chunks) {
+      hash.update(chunk)
+      yield chunk
+    }
+  }
+  const output = createWriteStream(file, { flush: true })
+  await pipeline(text, file.endsWith('.gz') ? createGzip() : new PassThrough(), hashing, output, { signal })
+  return { bytes: output.bytesWritten, hash: `sha256:${hash.digest('hex')}` }
+}

@@ -8,8 +8,9 @@ ALTER TABLE urls
   ADD web_links integer,
   ADD gopher_links integer,
   ADD other_links integer,
-  -- True if it was found on a page of its own capsule that had changed since an earlier fetch. Else null.
-  ADD is_addition boolean,
+  -- Set if it was first met on a page of its own capsule that had changed: `added` where that page gained links, else
+  -- `replaced`. The latter may be a new token in an old link, so it is an update only if it has a text of its own.
+  ADD addition text COLLATE "C",
   ADD detected_language text COLLATE "C";
 
 ALTER TABLE capsules

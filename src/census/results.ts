@@ -8,6 +8,7 @@ import { type Judgement, judgePages } from '../crawl/scope/traps.ts'
 import type { Outcome, Task } from '../crawl/workload.ts'
 import { type DueUrl, delayFolders, type RoundCutoff } from '../db/census/frontier.ts'
 import * as visits from '../db/census/results.ts'
+import { saveTries } from '../db/crawl/capsule-updates.ts'
 import { recordCaps } from '../db/crawl/capsules.ts'
 import type { Queryable } from '../db/queryable.ts'
 import type { RowOf } from '../db/with-rows.ts'
@@ -17,7 +18,9 @@ import { type GeminiUrl, redirectTarget } from '../gemini/url.ts'
 import { type Cap, LARGE_FILE_BYTES, RARE_REVISIT_DAYS } from '../limits.ts'
 import { backOff } from '../politeness/delays.ts'
 import { DAY_SECONDS } from '../time.ts'
+import { findPossibleAdditions, noteActivity } from './activity.ts'
 import { admit, type Discovery, MET_DIRECTLY } from './admission.ts'
+import { PageSurvey } from './page-survey.ts'
 import { applyVerdicts, fileOlderUrls } from './traps.ts'
 
 export interface CensusTask extends Task, DueUrl {}
@@ -28,6 +31,7 @@ interface PageResult {
   /** The page's links, or the target of its redirect. */
   readonly outlinks: readonly GeminiUrl[]
   readonly capped: boolean
+  readonly posts: PageSurvey['posts']
 }
 
 export type CrawlResult = { readonly task: CensusTask } & (PageResult | Exclude<Outcome, { kind: 'answered' }>)
@@ -44,7 +48,8 @@ async function readPage({ url, capsuleId, path, failures }: CensusTask, answer: 
   const { header, size, truncated, wrongEncoding, closeNotify } = answer
   const { status, mediaType, charset, languages } = header
   const target = statusClass(status) === 3 ? redirectTarget(header.meta, url) : null
-  const { links, capped } = await pageLinks(url, answer)
+  const survey = new PageSurvey(url, Date.now())
+  const { links, capped } = await pageLinks(url, answer, (line) => survey.add(line))
   const row = {
     capsuleId,
     path,
@@ -59,11 +64,12 @@ async function readPage({ url, capsuleId, path, failures }: CensusTask, answer: 
     closeNotify,
     contentHash: answer.contentHash,
     textHash: await textHashOf(url, answer),
+    ...survey.toRow(),
     wasRead: answer.wasRead,
     isLargeFile: size > LARGE_FILE_BYTES && mediaType?.startsWith('text/') === false && answer.cutBy !== 'reset',
     retryIn: statusClass(status) === 4 ? backOff(failures + 1) : status === STATUS_GONE ? GONE_RETRY_SECONDS : null,
   }
-  return { kind: 'answered', row, outlinks: target?.url ? [target.url] : links, capped }
+  return { kind: 'answered', row, outlinks: target?.url ? [target.url] : links, capped, posts: survey.posts }
 }
 
 /** The operator may have changed the exclusions since the turn judged by them. The stored ones decide. */
@@ -113,11 +119,16 @@ export async function storeResults(tx: Queryable, given: readonly CrawlResult[],
     null,
     answers.map((page) => ({ ...page, ...page.row, url: page.task.url, redirects: page.row.redirectTo !== null })),
   )
+  const additions = await findPossibleAdditions(tx, pages)
   await visits.saveAnswers(
     tx,
     pages.map(({ row, isRepeat }) => ({ ...row, isRepeat })),
   )
   await visits.saveRetries(tx, retries)
+  await saveTries(
+    tx,
+    retries.flatMap(({ capsuleId, reason }) => (reason ? { id: capsuleId, wasReached: false } : [])),
+  )
   await visits.saveSkips(tx, skips)
   await visits.sendToBack(tx, slowed, context.cutoff.startedAt)
   await delayFolders(tx, context.cutoff, [...delays.values()])
@@ -129,6 +140,7 @@ export async function storeResults(tx: Queryable, given: readonly CrawlResult[],
   await recordCaps(tx, caps)
   await fileOlderUrls(tx, pages)
   await admit(tx, context.settings, exclusions, discoveries)
+  await noteActivity(tx, pages, additions)
   await applyVerdicts(tx, context.settings, verdicts)
 }
 

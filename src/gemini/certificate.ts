@@ -4,6 +4,8 @@ import { addressOf } from './host.ts'
 export interface Certificate {
   /** SHA-256 of the whole certificate, in lower-case hex. */
   readonly fingerprint: string
+  /** SHA-256 of its public key (SPKI), which a renewal may keep. */
+  readonly keyFingerprint: string | null
   /** Such as `O=Example, CN=capsule.example`. It may be empty. */
   readonly subject: string
   readonly issuer: string
@@ -34,6 +36,7 @@ export function describeCertificate(certificate: X509Certificate, host: string):
   const organisation = organisationIn(issuer)
   return {
     fingerprint: fingerprintOf(certificate),
+    keyFingerprint: attempt(() => key && sha256(key.export({ type: 'spki', format: 'der' }))) ?? null,
     subject: oneLine(attempt(() => certificate.subject) ?? ''),
     issuer: oneLine(issuer),
     issuerOrganisation: organisation ? oneLine(organisation) : null,
@@ -48,8 +51,10 @@ export function describeCertificate(certificate: X509Certificate, host: string):
 }
 
 export function fingerprintOf(certificate: X509Certificate): string {
-  return createHash('sha256').update(certificate.raw).digest('hex')
+  return sha256(certificate.raw)
 }
+
+const sha256 = (bytes: Buffer) => createHash('sha256').update(bytes).digest('hex')
 
 /** The first, if there are several. Node gives an attribute a line, or joins some by a plus, escaped by RFC 2253. */
 function organisationIn(name: string): string | undefined {

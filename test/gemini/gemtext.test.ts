@@ -1,12 +1,20 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
 import { decodeText } from '../../src/gemini/charset.ts'
-import { linksOf as eachLink } from '../../src/gemini/gemtext.ts'
+import { linesOf } from '../../src/gemini/gemtext.ts'
 import { HUGE, RUNS, textOf } from './arbitraries.ts'
 
-const linksOf = (text) => [...eachLink(text)]
+const linksOf = (text) => [...linesOf(text)].flatMap(({ reference }) => reference ?? [])
 
-describe('linksOf', () => {
+describe('linesOf', () => {
+  it('gives labels and prose, and nothing that is preformatted or empty', () => {
+    expect([...linesOf('# Title\r\n\r\n\n=> a \t A label\r\n```\nart\n```\n=>b')]).toEqual([
+      { reference: null, text: '# Title' },
+      { reference: 'a', text: 'A label' },
+      { reference: 'b', text: '' },
+    ])
+  })
+
   it.each([
     ['=> a Label\n=>b\n=>\t \tc\tLabel', ['a', 'b', 'c']],
     ['=> a\r\n=> b \r\n=> a\r', ['a', 'b', 'a']],

@@ -199,7 +199,7 @@ test('posts and activity are those of distinct capsules, and survival remembers 
     post('/2', '2021-01-01'),
     post('/3', '2019-01-01', { status: 51 }),
   ]
-  const addition = (age) => [url('/', { is_addition: true, first_seen_at: daysAgo(age) })]
+  const addition = (age) => [url('/', { addition: 'added', first_seen_at: daysAgo(age) })]
   const first_answer_at = '2021-03-31T23:00:00Z'
   const { posts, capsules, survival } = await statisticsOf([
     capsule('log.test', { urls: log, first_answer_at }),

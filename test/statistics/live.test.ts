@@ -14,11 +14,11 @@ const tap = { queries: 0, measurements: 0, lost: false, held: Promise.resolve() 
 const tapped = {
   async query(sql, values) {
     tap.queries++
+    if (sql.includes('FROM chronicle')) tap.measurements++
     if (tap.lost) throw new DatabaseLost('cut off')
     return db.query(sql, values)
   },
   async transaction(work) {
-    tap.measurements++
     await tap.held
     return db.transaction(work)
   },

@@ -1,16 +1,17 @@
 import { decodeText } from '../../gemini/charset.ts'
 import type { Answer } from '../../gemini/client/fetch.ts'
-import { linksOf } from '../../gemini/gemtext.ts'
+import { type Line, linesOf } from '../../gemini/gemtext.ts'
 import { type GeminiUrl, resolveLink } from '../../gemini/url.ts'
 import { MAX_LINKS_PER_PAGE } from '../../limits.ts'
 import { forEachYielding } from '../../wait.ts'
 
 const BYTES_PER_LINK = 300
 
-/** The distinct Gemini URLs that a successful text/gemini answer links to. */
+/** The distinct Gemini URLs that a successful text/gemini answer links to. `onLine` shares this one pass. */
 export async function pageLinks(
   url: GeminiUrl,
   { header, body, truncated }: Pick<Answer, 'header' | 'body' | 'truncated'>,
+  onLine?: (line: Line) => void,
 ): Promise<{ links: GeminiUrl[]; capped: boolean }> {
   if (header.mediaType !== 'text/gemini' || !body) return { links: [], capped: false }
   const links = new Map<string, GeminiUrl>()
@@ -18,13 +19,14 @@ export async function pageLinks(
   const seen = new Set<string>()
   let capped = false
   // Half a link would name a URL that nobody wrote.
-  await forEachYielding(linksOf(truncated ? text.slice(0, text.lastIndexOf('\n') + 1) : text), (reference) => {
-    if (seen.has(reference)) return true
+  await forEachYielding(linesOf(truncated ? text.slice(0, text.lastIndexOf('\n') + 1) : text), (line) => {
+    onLine?.(line)
+    const { reference } = line
+    if (reference === null || capped || seen.has(reference)) return
     if (seen.size < MAX_LINKS_PER_PAGE) seen.add(reference)
     const link = resolveLink(reference, url)
     capped = link !== null && links.size === MAX_LINKS_PER_PAGE && !links.has(link.href)
     if (link && !capped) links.set(link.href, link)
-    return !capped
   })
   return { links: [...links.values()], capped }
 }

@@ -1,4 +1,4 @@
-import { saveCapsuleUpdates, saveCertificates } from '../../db/crawl/capsule-updates.ts'
+import { saveCapsuleUpdates, saveCertificates, saveTries } from '../../db/crawl/capsule-updates.ts'
 import { lockCapsules, noteChange } from '../../db/crawl/capsules.ts'
 import { type Lease, releaseCapsules } from '../../db/crawl/leases.ts'
 import { claimBatchNumber } from '../../db/crawl/processes.ts'
@@ -83,6 +83,12 @@ export async function storeBatch(
     ]
     await saveCertificates(tx, certificates)
     await saveCapsuleUpdates(tx, updates)
+    await saveTries(
+      tx,
+      updates.flatMap(({ id, reachable, address }) =>
+        reachable === null ? [] : { id, wasReached: reachable || address !== null },
+      ),
+    )
     await saveRules(tx, rules)
     const released = all(({ isReleasing }, { id }) => (isReleasing ? id : null))
     const unreachable = all(({ unreachableBecause: reason }, { id }) => reason && { capsuleId: id, reason })

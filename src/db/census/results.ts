@@ -2,7 +2,7 @@
 
 import { type Row, withRows } from '../with-rows.ts'
 
-const THIS_URL = 'u.capsule_id = g."capsuleId" AND u.path = g.path'
+export const THIS_URL = 'u.capsule_id = g."capsuleId" AND u.path = g.path'
 /** `retryIn` is in seconds, and null where no retry is wanted. */
 const RETRY_AT = 'now() + make_interval(secs => g."retryIn")'
 const ONE_MORE_FAILURE = 'least(u.failures + 1, 1000)'
@@ -27,6 +27,11 @@ export const saveAnswers = withRows(
     contentHash: 'text?',
     textHash: 'int',
     isRepeat: 'boolean?',
+    geminiLinks: 'int?',
+    webLinks: 'int?',
+    gopherLinks: 'int?',
+    otherLinks: 'int?',
+    detectedLanguage: 'text?',
     /** Where the body was not read, what was learnt of it before still stands. */
     wasRead: 'boolean',
     isLargeFile: 'boolean',
@@ -38,7 +43,8 @@ export const saveAnswers = withRows(
      status = g.status, ${ifRead('g.size', 'size')}, media_type = "mediaType", charset = g.charset, languages = g.languages,
      redirect_to = "redirectTo", ${ifRead('g.truncated', 'truncated')}, wrong_encoding = "wrongEncoding", close_notify = "closeNotify",
      ${ifRead('CASE WHEN "isLargeFile" THEN now() END', 'body_read_at')}, ${ifRead(`decode("contentHash", 'hex')`, 'content_hash')},
-     text_hash = "textHash", is_repeat = "isRepeat",
+     text_hash = "textHash", is_repeat = "isRepeat", detected_language = "detectedLanguage",
+     gemini_links = "geminiLinks", web_links = "webLinks", gopher_links = "gopherLinks", other_links = "otherLinks",
      changed_at = CASE WHEN content_hash <> decode("contentHash", 'hex') THEN now() ELSE changed_at END
    FROM given g WHERE ${THIS_URL}`,
 )

@@ -40,6 +40,7 @@ export interface Lease {
   readonly failures: number
   readonly timeouts: number
   readonly answerAge: number | null
+  /** Of its current certificate, if all of that is on record. */
   readonly fingerprint: string | null
   readonly rules: StoredRules | null
 }
@@ -86,7 +87,9 @@ export function leaseCapsules(db: Queryable, candidates: CandidateQuery, claim: 
      UPDATE capsules c
      SET lease_owner = ${owner}, lease_epoch = lease_epoch + 1, lease_purpose = ${purpose}, wanted_by = NULL
      WHERE id = ANY(ARRAY(SELECT id FROM locked))
-     RETURNING id, name, host, domain_key AS "domainKey", lease_epoch AS epoch, addresses, failures, timeouts, fingerprint,
+     RETURNING id, name, host, domain_key AS "domainKey", lease_epoch AS epoch, addresses, failures, timeouts,
+       (SELECT fingerprint FROM certificates
+        WHERE capsule_id = c.id AND fingerprint = c.fingerprint AND key_fingerprint IS NOT NULL),
        id IN (SELECT id FROM locked WHERE taken_over) AS "takenOver", id IN (SELECT id FROM largest) AS "isLargest",
        ${millisecondsSince('resolved_at')} AS "resolutionAge",
        ${millisecondsSince('last_answer_at')} AS "answerAge",

@@ -118,7 +118,8 @@ export function groupUrls(tx: Queryable, ids: readonly number[]): Promise<UrlGro
        close_notify AS "closeNotify", count(*) AS urls, min(recent_until) AS "recentUntil",
        to_json(greatest(
          max(posted_on) FILTER (WHERE outcome <> 'skipped'),
-         (max(first_seen_at) FILTER (WHERE is_addition AND status = 20) AT TIME ZONE 'UTC')::date)) AS "updatedOn",
+         (max(first_seen_at) FILTER (WHERE status = 20 AND (addition = 'added' OR addition = 'replaced' AND NOT is_repeat))
+           AT TIME ZONE 'UTC')::date)) AS "updatedOn",
        to_json(array_agg(size) FILTER (WHERE working)) AS sizes,
        coalesce(json_agg(posted_on) FILTER (WHERE posted_on IS NOT NULL), '[]') AS "postDates",
        encode(coalesce(string_agg(substr(content_hash, 1, 8), ''), ''), 'hex') AS hashes,

@@ -28,7 +28,6 @@ const GEMLOGS: readonly Gemlog[] = [
   {
     host: 'wald.example',
     title: 'Im Wald',
-    language: 'de',
     sentence: 'Der Wolf ist zurück.',
     posts: 7,
     silentDays: 20,

@@ -26,7 +26,7 @@ const SKIPS = {
   'private-address': {
     label: 'the address is not public',
     cause: 'its host has no public address',
-    advice: 'Give the name a public address in the DNS.',
+    advice: 'Give the name a public address in the DNS, then ask for a recheck.',
   },
   'no-route': {
     label: 'Lupa cannot reach this kind of address',
@@ -51,18 +51,43 @@ const SKIPS = {
 } satisfies Record<string, Words>
 
 const FAILURES = {
-  dns: { cause: 'the host name does not resolve', label: 'Name not resolved' },
-  connection: { cause: 'the connection was refused or broke', label: 'No connection' },
-  timeout: { cause: 'no answer came in time', label: 'No answer in time' },
-  tls: { cause: 'the TLS handshake failed', label: 'TLS handshake failed' },
-  'bad-header': { cause: 'the answer had no valid Gemini header', label: 'Not a Gemini header' },
+  dns: {
+    label: 'Name not resolved',
+    cause: 'the host name does not resolve',
+    advice: 'Check that the domain is registered and the name has an A or AAAA record, then ask for a recheck.',
+  },
+  connection: {
+    label: 'No connection',
+    cause: 'the connection was refused or broke',
+    advice:
+      'Check that the server runs, and listens on that port at every address of the name, then ask for a recheck.',
+  },
+  timeout: {
+    label: 'No answer in time',
+    cause: 'no answer came in time',
+    advice: 'Check that the machine is up, no firewall drops the port and no script hangs, then ask for a recheck.',
+  },
+  tls: {
+    label: 'TLS handshake failed',
+    cause: 'the TLS handshake failed',
+    advice: 'Check that the server has a certificate and key for this host name, then ask for a recheck.',
+  },
+  'bad-header': {
+    label: 'Not a Gemini header',
+    cause: 'the answer had no valid Gemini header',
+    advice: 'Have each answer begin with a line such as "20 text/gemini", then ask for a recheck.',
+  },
 } satisfies Record<string, Words>
+
+export const ROBOTS_FAILURE_ADVICE =
+  'Have the server answer /robots.txt and close, if only with status 51. Then ask for a recheck.'
 
 const PAUSES = {
   'slow-down': { label: 'asked to slow down', cause: 'it asked Lupa to slow down (status 44)' },
   'robots-unavailable': {
     label: 'robots.txt answers with a temporary failure',
     cause: 'its robots.txt gave a temporary failure',
+    advice: ROBOTS_FAILURE_ADVICE,
   },
 } satisfies Record<string, Words>
 

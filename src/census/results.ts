@@ -10,6 +10,7 @@ import { type DueUrl, delayFolders, type RoundCutoff } from '../db/census/fronti
 import * as visits from '../db/census/results.ts'
 import { saveTries } from '../db/crawl/capsule-updates.ts'
 import { recordCaps } from '../db/crawl/capsules.ts'
+import { saveOwnLinks } from '../db/listing/broken-links.ts'
 import type { Queryable } from '../db/queryable.ts'
 import type { RowOf } from '../db/with-rows.ts'
 import type { Answer } from '../gemini/client/fetch.ts'
@@ -137,11 +138,17 @@ export async function storeResults(tx: Queryable, given: readonly CrawlResult[],
   const revisited = pages.filter(({ task }) => task.hasAnswered).map(({ row }) => row)
   await visits.deleteLinksFrom(tx, revisited)
   await visits.insertLinks(tx, links)
+  await saveOwnLinks(tx, pages.map(ownLinksOf))
   await recordCaps(tx, caps)
   await fileOlderUrls(tx, pages)
   await admit(tx, context.settings, exclusions, discoveries)
   await noteActivity(tx, pages, additions)
   await applyVerdicts(tx, context.settings, verdicts)
+}
+
+function ownLinksOf({ task, row, outlinks }: PageResult & { task: CensusTask }) {
+  const links = row.redirectTo === null ? outlinks.filter(({ capsule }) => capsule === task.url.capsule) : []
+  return { capsuleId: task.capsuleId, path: task.path, targets: links.map(({ path }) => path) }
 }
 
 function followOutlinks(

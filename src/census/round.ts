@@ -4,6 +4,7 @@ import type { Crawler } from '../crawl/crawler.ts'
 import type { RunEnding, RunOptions } from '../crawl/workload.ts'
 import { countDueUrls, drawDueUrls, type RoundCutoff } from '../db/census/frontier.ts'
 import { closeRound, openRound } from '../db/census/rounds.ts'
+import { saveBrokenLinkEvents } from '../db/listing/events.ts'
 import { checkWarmUp } from '../db/statistics/census.ts'
 import { MAX_ROUND_WAIT_SECONDS } from '../limits.ts'
 import { DAY_SECONDS } from '../time.ts'
@@ -62,6 +63,7 @@ export async function runRound(
       await closeRound(db, round.id, endedBecause)
       removed = await removeLongDeadUrls(db, signal)
       await liftBygoneTraps(db, signal)
+      if (!signal.aborted) await db.transaction(saveBrokenLinkEvents)
       await checkWarmUp(db)
     } catch (error) {
       survive(crawler.log, error)

@@ -1,7 +1,7 @@
 import { isIPv4 } from 'node:net'
 import querystring from 'node:querystring'
 import { domainToASCII } from 'node:url'
-import { toASCII } from 'tr46'
+import { toASCII, toUnicode } from 'tr46'
 
 export const MAX_HOST_CHARS = 253
 // The underscore is no part of a host name by the book, but hosting services hand it out and DNS carries it.
@@ -22,6 +22,13 @@ export function canonicalHost(text: string): string | null {
   if (name.length > MAX_HOST_CHARS || !DNS_NAME.test(name)) return null
   // `0x7f.1` and `2130706433` must become addresses here, or they would pass for names.
   return ENDS_IN_NUMBER.test(name) ? domainToASCII(name) || null : name
+}
+
+/** A canonical host as people write it. Punycode that nobody could have typed stays as it is. */
+export function unicodeHost(host: string): string {
+  if (!host.includes('xn--')) return host
+  const { domain } = toUnicode(host)
+  return canonicalHost(domain) === host ? domain : host
 }
 
 /** The IP address, without brackets, if this canonical host is one. */

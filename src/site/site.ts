@@ -8,10 +8,12 @@ import { jobFormRoutes } from './jobs/forms.ts'
 import { jobPageRoutes } from './jobs/pages.ts'
 import { logbookRoutes } from './logbook/routes.ts'
 import { directoryRoutes } from './owners/directory.ts'
+import { feedRoutes } from './owners/feed.ts'
 import { frontRoutes } from './owners/front.ts'
 import { listingRoutes } from './owners/listing.ts'
 import { lookupRoutes } from './owners/lookup.ts'
 import { visitRoutes } from './owners/visits.ts'
+import { readerRoutes } from './readers.ts'
 import type { Route, SiteContext } from './route.ts'
 import { datasetRoutes } from './statistics/dataset.ts'
 import { statisticsRoutes } from './statistics/routes.ts'
@@ -22,9 +24,10 @@ function siteRoutes(): Route[] {
   return [
     ...frontRoutes,
     ...directoryRoutes,
+    ...readerRoutes,
     ...lookupRoutes,
     ...listingRoutes(),
-
+    ...feedRoutes,
     ...visitRoutes(),
     ...statisticsRoutes(),
     ...datasetRoutes,

@@ -7,9 +7,11 @@ import { messageOf } from '../errors.ts'
 import { formatCount, formatDuration, formatNumber, formatShare, formatSize, formatTime } from '../format.ts'
 import { packagePath } from '../package.ts'
 import { dateOf } from '../time.ts'
+import { readableName } from './capsule-name.ts'
 import type { Reply } from './route.ts'
 import { safeText } from './safe-text.ts'
 import { listingPath, sitePath, siteUrl } from './site-url.ts'
+import { languageOf } from './statistics/names.ts'
 
 export type TemplateSettings = Pick<Settings, 'server' | 'templates'>
 
@@ -150,6 +152,8 @@ function templateHelpers(settings: Pick<Settings, 'server'>) {
     time: helper(formatTime),
     eq: helper((one: unknown, other: unknown) => one === other),
     join: helper((items: readonly string[]) => items.join(', ')),
+    capsuleName: helper((capsule: string) => readableName(capsule)),
+    languageOf: helper(languageOf),
     escape: helper((text: string) => encodeURIComponent(text)),
     link: helper((...parts: string[]) => sitePath(settings, parts.join(''))),
     fullLink: helper((...parts: string[]) => siteUrl(settings, parts.join(''))),

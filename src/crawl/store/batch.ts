@@ -3,6 +3,7 @@ import { lockCapsules, noteChange } from '../../db/crawl/capsules.ts'
 import { type Lease, releaseCapsules } from '../../db/crawl/leases.ts'
 import { claimBatchNumber } from '../../db/crawl/processes.ts'
 import { saveRules } from '../../db/crawl/robots.ts'
+import { saveContactEvents } from '../../db/listing/events.ts'
 import type { Database } from '../../db/queryable.ts'
 import type { CapsuleChanges, LeasedCapsule } from '../schedule/leased-capsule.ts'
 import type { AnyWorkload, OnNewRules } from '../workload.ts'
@@ -82,6 +83,10 @@ export async function storeBatch(
       all((one) => one.rules),
     ]
     await saveCertificates(tx, certificates)
+    await saveContactEvents(
+      tx,
+      updates.filter(({ reachable, fingerprint }) => reachable !== null || fingerprint !== null),
+    )
     await saveCapsuleUpdates(tx, updates)
     await saveTries(
       tx,

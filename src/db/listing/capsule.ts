@@ -10,6 +10,9 @@ export interface SeenCertificate
   extends Omit<Certificate, 'issuerOrganisation' | 'signatureAlgorithm' | 'notBefore' | 'notAfter'> {
   readonly current: boolean
   readonly notAfter: string | null
+  readonly expired: boolean
+  readonly expiresSoon: boolean
+  readonly keyFingerprint: string | null
   readonly firstSeenAt: string
   readonly lastSeenAt: string
 }
@@ -34,6 +37,9 @@ export interface CapsuleProfile {
   readonly kind: CapsuleKind | null
   /** Null where that capsule is withheld. */
   readonly sameAs: string | null
+  readonly updatedOn: string | null
+  readonly daysTried: number
+  readonly daysReached: number
   readonly nameable: boolean
   readonly optedOut: boolean
   readonly excluded: boolean
@@ -55,13 +61,20 @@ export interface CapsuleProfile {
   readonly robots: RobotsReading | null
   /** The lodger's own file, if `scope` is a lodger's. */
   readonly lodgerRobots: RobotsReading | null
-  /** Whether a URL below `scope` works. Null unless that is a lodger's. */
-  readonly lodgerWorks: boolean | null
+  /** These two are about the URLs below `scope`. */
+  readonly hasWorkingUrl: boolean
+  readonly hasPendingUrl: boolean
   /** The current one first. */
   readonly certificates: SeenCertificate[]
 }
 
 const MAX_CERTIFICATES = 10
+
+/** The last sixth of a certificate's life, and at most 30 days: one that is renewed on time never gets there. */
+export const EXPIRY_NEARS_AT = `(not_after - least(greatest(not_after - not_before, '0') / 6, '720 hours'))`
+
+const hasUrl = (condition: string) =>
+  `EXISTS (SELECT FROM known_urls WHERE capsule_id = c.id AND ${underPrefix('path', '$2')} AND ${condition})`
 
 const robotsOf = (condition: string) => `(
   SELECT json_build_object('rules', rules, 'status', status, 'readAt', read_at)
@@ -74,7 +87,9 @@ export async function findProfile(
 ): Promise<CapsuleProfile | null> {
   const [capsule] = await db.query<CapsuleProfile>(
     `SELECT c.id, c.name, k.id IS NOT NULL AS known, coalesce(k.listed, false) AS listed,
-       k.kind, k.public_same_as AS "sameAs", c.nameable, c.opted_out AS "optedOut", c.excluded, coalesce(c.first_seen_at, c.created_at) AS "firstSeenAt",
+       k.kind, k.public_same_as AS "sameAs", to_char(k.updated_on, 'YYYY-MM-DD') AS "updatedOn",
+       coalesce(k.days_tried, 0) AS "daysTried", coalesce(k.days_reached, 0) AS "daysReached",
+       c.nameable, c.opted_out AS "optedOut", c.excluded, coalesce(c.first_seen_at, c.created_at) AS "firstSeenAt",
        c.first_answer_at AS "firstAnswerAt", c.last_answer_at AS "lastAnswerAt",
        CASE WHEN due.at IS NOT NULL THEN greatest(due.at, c.ready_at) END AS "nextVisitAt",
        now(), c.ready_at AS "readyAt", c.pause_reason AS "pauseReason", c.failed_at_robots AS "failedAtRobots",
@@ -84,11 +99,12 @@ export async function findProfile(
         FROM urls WHERE capsule_id = c.id AND path = '/') AS root,
        ${robotsOf(`scope = '/'`)} AS robots,
        ${robotsOf(`scope = $2 AND scope <> '/'`)} AS "lodgerRobots",
-       CASE WHEN $2 <> '/' THEN EXISTS (
-         SELECT FROM known_urls WHERE capsule_id = c.id AND ${underPrefix('path', '$2')} AND working) END AS "lodgerWorks",
+       ${hasUrl('working')} AS "hasWorkingUrl", ${hasUrl("outcome = 'pending' AND due_at IS NOT NULL")} AS "hasPendingUrl",
        (SELECT coalesce(json_agg(seen), '[]') FROM (
           SELECT fingerprint IS NOT DISTINCT FROM c.fingerprint AS current, fingerprint, subject, issuer,
             self_signed AS "selfSigned", name_matches AS "nameMatches", key_type AS "keyType", key_bits AS "keyBits",
+            key_fingerprint AS "keyFingerprint", coalesce(not_after < now(), false) AS expired,
+            coalesce(now() BETWEEN ${EXPIRY_NEARS_AT} AND not_after, false) AS "expiresSoon",
             not_after AS "notAfter", first_seen_at AS "firstSeenAt", last_seen_at AS "lastSeenAt"
           FROM certificates WHERE capsule_id = c.id
           ORDER BY 1 DESC, last_seen_at DESC LIMIT ${MAX_CERTIFICATES}) seen) AS certificates

@@ -1,4 +1,4 @@
-import type { Queryable, Slice } from '../queryable.ts'
+import { type Queryable, queryFirst, type Slice } from '../queryable.ts'
 
 interface DirectoryEntry {
   readonly name: string
@@ -45,4 +45,39 @@ export function findCandidates(db: Queryable, term: string, typos: number): Prom
      WHERE nameable AND (strpos(host, $1) > 0 OR strpos($1, domain) > 0 OR abs(length(host) - length($1)) <= $2)`,
     [term, typos],
   )
+}
+
+// The ways in for readers, which offer each capsule under one name only.
+
+const FOR_READERS = `capsule_facts WHERE listed AND kind = 'distinct'`
+
+interface ReadersEntry {
+  readonly name: string
+  readonly updatedOn: string | null
+  readonly language: string | null
+}
+
+const selectByUpdate = (condition: string) => `
+  SELECT name, to_char(updated_on, 'YYYY-MM-DD') AS "updatedOn", language FROM ${FOR_READERS} AND ${condition}
+  ORDER BY updated_on DESC NULLS LAST, name LIMIT $1 OFFSET $2`
+
+export function listUpdated(db: Queryable, { limit, offset }: Slice): Promise<ReadersEntry[]> {
+  return db.query(selectByUpdate('updated_on IS NOT NULL'), [limit, offset])
+}
+
+export function listByLanguage(db: Queryable, code: string, { limit, offset }: Slice): Promise<ReadersEntry[]> {
+  return db.query(selectByUpdate('language = $3'), [limit, offset, code])
+}
+
+export function countByLanguage(db: Queryable) {
+  return db.query<{ code: string; capsules: number }>(
+    `SELECT language AS code, count(*) AS capsules FROM ${FOR_READERS} AND language IS NOT NULL
+     GROUP BY 1 ORDER BY 2 DESC, 1`,
+  )
+}
+
+/** An active capsule, or any listed one if none is active. */
+export async function drawCapsule(db: Queryable): Promise<string | undefined> {
+  const sql = 'SELECT name FROM capsule_facts WHERE listed ORDER BY active DESC, random() LIMIT 1'
+  return (await queryFirst<{ name: string }>(db, sql))?.name
 }

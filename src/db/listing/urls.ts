@@ -18,7 +18,6 @@ export interface UrlGroup extends UrlState {
   readonly count: number
   readonly bytes: number
   readonly largest: number
-  readonly broken: number
   readonly misencoded: number
   readonly unclosed: number
   readonly lodged: number
@@ -31,39 +30,28 @@ interface ListedUrl extends UrlState {
   readonly size: number | null
 }
 
-interface BrokenUrl extends ListedUrl {
-  /** A page that links to it and may be shown. */
-  readonly referrer: string | null
-}
-
 interface Lodger {
   /** Such as `~name/`. */
   readonly folder: string
   readonly urls: number
 }
 
-const isBroken = (url: string) => `(${url}.outcome = 'failed' OR ${url}.status BETWEEN 40 AND 59)`
-
-/** Gives one row with the `href` of the URL if it may be shown, else none. For lateral joins. */
-export const shownUrl = (capsuleId: string, path: string) => `(
-  SELECT 'gemini://' || shown_capsule.name || shown.path AS href, shown.outcome, shown.reason, shown.status,
-    shown_capsule.pause_reason, shown_capsule.unreachable_since
-  FROM urls shown JOIN known_capsules shown_capsule ON shown_capsule.id = shown.capsule_id
-  WHERE shown.capsule_id = ${capsuleId} AND shown.path = ${path} AND NOT shown.hidden AND shown_capsule.nameable
-  LIMIT 1)`
+/** The state of the URL `target`. An unreachable capsule backs off as a whole, so its URLs have no failure of their own. */
+export const TARGET_STATE = `target.status,
+  CASE WHEN target_capsule.unreachable_since IS NULL THEN target.outcome ELSE 'failed' END AS outcome,
+  CASE WHEN target_capsule.unreachable_since IS NULL THEN target.reason ELSE target_capsule.pause_reason END AS reason`
 
 const IN_PART = `u.capsule_id = $1 AND ${underPrefix('u.path', '$2')}`
 const LISTED_COLUMNS = 'u.path, u.outcome, u.reason, u.status, u.media_type AS "mediaType", u.charset, u.size'
 const MISENCODED = 'u.working AND u.wrong_encoding'
 const LODGER_FOLDER = `substring(u.path FROM '^/((?:~|users/)[^/?]+/)')`
 
-const sliceValues = (part: Part, slice: Slice) => [part.capsuleId, part.prefix, slice.limit, slice.offset]
+export const sliceValues = (part: Part, slice: Slice) => [part.capsuleId, part.prefix, slice.limit, slice.offset]
 
 export function groupUrls(db: Queryable, part: Part): Promise<UrlGroup[]> {
   return db.query(
     `SELECT outcome, reason, status, coalesce(working, false) AS working, hidden, media_type AS "mediaType", languages,
        count(*), coalesce(sum(size), 0) AS bytes, coalesce(max(size), 0) AS largest,
-       count(*) FILTER (WHERE ${isBroken('u')}) AS broken,
        count(*) FILTER (WHERE ${MISENCODED}) AS misencoded,
        count(*) FILTER (WHERE recent AND NOT close_notify) AS unclosed,
        count(*) FILTER (WHERE path LIKE '/~_%/%' OR path LIKE '/users/_%/%') AS lodged
@@ -73,8 +61,8 @@ export function groupUrls(db: Queryable, part: Part): Promise<UrlGroup[]> {
   )
 }
 
-const selectUrls = (condition: string, columns = LISTED_COLUMNS) =>
-  `SELECT ${columns} FROM known_urls u WHERE ${IN_PART} AND NOT u.hidden AND ${condition}
+const selectUrls = (condition: string) =>
+  `SELECT ${LISTED_COLUMNS} FROM known_urls u WHERE ${IN_PART} AND NOT u.hidden AND ${condition}
    ORDER BY u.path LIMIT $3 OFFSET $4`
 
 export function listUrls(db: Queryable, part: Part, slice: Slice): Promise<ListedUrl[]> {
@@ -103,18 +91,6 @@ export function listFullestFolders(db: Queryable, part: Part, slice: Slice) {
   )
 }
 
-/** The referrer is the first one, or failing that any page on another capsule. */
-export function listBrokenUrls(db: Queryable, part: Part, slice: Slice): Promise<BrokenUrl[]> {
-  return db.query(
-    `SELECT ${LISTED_COLUMNS}, coalesce(
-       (SELECT href FROM ${shownUrl('u.referrer_capsule_id', 'u.referrer_path')} referrer),
-       (SELECT href FROM links l CROSS JOIN LATERAL ${shownUrl('l.from_capsule_id', 'l.from_path')} referrer
-        WHERE l.to_capsule_id = $1 AND l.to_path = u.path LIMIT 1)) AS referrer
-     FROM (${selectUrls(isBroken('u'), 'u.*')}) u ORDER BY u.path`,
-    sliceValues(part, slice),
-  )
-}
-
 export function listLodgers(db: Queryable, part: Part, slice: Slice): Promise<Lodger[]> {
   return db.query(
     `SELECT ${LODGER_FOLDER} AS folder, count(*) AS urls
@@ -124,41 +100,25 @@ export function listLodgers(db: Queryable, part: Part, slice: Slice): Promise<Lo
   )
 }
 
-interface Backlink {
+/** With the state of its target. */
+interface Backlink extends UrlState {
   readonly from: string
   readonly toPath: string
-}
-
-/** With the state of its target. */
-interface DeadLink extends UrlState {
-  readonly from: string
-  readonly to: string
-}
-
-const BOTH_ENDS_SHOWN = `links l
-  CROSS JOIN LATERAL ${shownUrl('l.to_capsule_id', 'l.to_path')} target
-  CROSS JOIN LATERAL ${shownUrl('l.from_capsule_id', 'l.from_path')} source`
-
-/** An unreachable capsule backs off as a whole, so its URLs are dead without a failure of their own. */
-export function listDeadLinks(db: Queryable, part: Part, slice: Slice): Promise<DeadLink[]> {
-  return db.query(
-    `SELECT source.href AS "from", target.href AS "to", target.status,
-       CASE WHEN target.unreachable_since IS NULL THEN target.outcome ELSE 'failed' END AS outcome,
-       CASE WHEN target.unreachable_since IS NULL THEN target.reason ELSE target.pause_reason END AS reason
-     FROM ${BOTH_ENDS_SHOWN}
-     WHERE l.from_capsule_id = $1 AND ${underPrefix('l.from_path', '$2')}
-       AND (${isBroken('target')} OR target.unreachable_since IS NOT NULL)
-     ORDER BY l.from_path, l.to_capsule_id, l.to_path LIMIT $3 OFFSET $4`,
-    sliceValues(part, slice),
-  )
+  readonly isDead: boolean
 }
 
 export function listBacklinks(db: Queryable, part: Part, slice: Slice): Promise<Backlink[]> {
   return db.query(
-    `SELECT source.href AS "from", l.to_path AS "toPath"
-     FROM ${BOTH_ENDS_SHOWN}
-     WHERE l.to_capsule_id = $1 AND ${underPrefix('l.to_path', '$2')}
-     ORDER BY l.to_path, l.from_capsule_id, l.from_path LIMIT $3 OFFSET $4`,
+    `SELECT 'gemini://' || page_capsule.name || from_path AS "from", to_path AS "toPath", target.dead AS "isDead",
+       ${TARGET_STATE}
+     FROM links
+     JOIN urls page ON page.capsule_id = from_capsule_id AND page.path = from_path
+     JOIN known_urls target ON target.capsule_id = to_capsule_id AND target.path = to_path
+     JOIN capsules page_capsule ON page_capsule.id = from_capsule_id
+     JOIN capsules target_capsule ON target_capsule.id = to_capsule_id
+     WHERE to_capsule_id = $1 AND ${underPrefix('to_path', '$2')}
+       AND page_capsule.nameable AND NOT page.hidden AND NOT target.hidden
+     ORDER BY to_path, from_capsule_id, from_path LIMIT $3 OFFSET $4`,
     sliceValues(part, slice),
   )
 }

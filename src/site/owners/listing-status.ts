@@ -2,16 +2,37 @@ import { CAPSULE_SCOPE, findAnyBan, NAMING_AGENTS, type RulesByScope } from '../
 import type { CapsuleProfile, RobotsReading, UrlState } from '../../db/listing/capsule.ts'
 import { statusClass } from '../../gemini/header.ts'
 import type { Ban } from '../../gemini/robots/match.ts'
-import { isFailure, REASONS, type Reason } from '../../reasons.ts'
+import { isFailure, REASONS, type Reason, ROBOTS_FAILURE_ADVICE } from '../../reasons.ts'
 import { statusName } from '../statistics/names.ts'
 
-/** Whether a capsule is listed, and why. templates/listing/verdict.hbs has the sentence for each kind. */
-export type ListingStatus =
-  | { readonly withheld: true; readonly kind: 'excluded' }
-  | { readonly withheld: true; readonly kind: 'opted-out'; readonly ban: Ban | null; readonly scope: string }
-  | { readonly withheld: false; readonly kind: 'failing' | 'unreachable'; readonly cause: string }
-  | { readonly withheld: false; readonly kind: 'lodger-postponed' | 'lodger-absent'; readonly scope: string }
-  | { readonly withheld: false; readonly kind: 'listed' | 'waiting' | 'private' | 'refusing' | 'silent' | 'gone' }
+/** The states that a capsule can be in. templates/listing/verdict.hbs has the cause and the cure for each. */
+type State =
+  | ('excluded' | 'opted-out' | 'gone')
+  | ('unreachable' | 'refusing' | 'paused' | 'waiting' | 'silent')
+  | ('lodger-postponed' | 'lodger-absent')
+  | ('moved' | 'copy' | 'empty' | 'root-fails' | 'no-page' | 'listed')
+
+/** Whether a capsule is listed, and why. */
+export interface ListingStatus {
+  readonly state: State
+  readonly kind: ReturnType<typeof releasedKind>
+  readonly withheld: boolean
+  readonly listed: boolean
+  /** The folder whose robots.txt or pages the state is about. */
+  readonly scope: string
+  readonly ban: Ban | null
+  /** Only for one that is unreachable. */
+  readonly cause: string | null
+  readonly cure: string | null
+  /** What became of the front page, in words. */
+  readonly root: string | null
+  /** Null where that capsule is withheld. */
+  readonly sameAs: string | null
+  readonly readyAt: Date | null
+}
+
+const NO_DETAILS = { ban: null, cause: null, cure: null, root: null, sameAs: null, readyAt: null }
+const WITHHELD = { ...NO_DETAILS, withheld: true, listed: false, scope: CAPSULE_SCOPE }
 
 /** Only a lodger's file is stored after a failure. That of a capsule pauses the capsule instead. */
 export function isUnreadable({ status }: RobotsReading): boolean {
@@ -20,44 +41,62 @@ export function isUnreadable({ status }: RobotsReading): boolean {
 
 /** `scope` is `/`, or a lodger's home. The operator may have excluded the latter alone. */
 export function listingStatusOf(capsule: CapsuleProfile, scope: string, isScopeExcluded: boolean): ListingStatus {
-  if (capsule.excluded || isScopeExcluded) return { withheld: true, kind: 'excluded' }
+  const { optedOut, excluded, root, sameAs, readyAt } = capsule
   const book: RulesByScope = (file) => (file === CAPSULE_SCOPE ? capsule.robots : capsule.lodgerRobots)?.rules
-  const ban = findAnyBan(book, NAMING_AGENTS, capsule.optedOut ? CAPSULE_SCOPE : scope)
-  if (capsule.optedOut || ban) return { withheld: true, kind: 'opted-out', ban, scope: ban?.scope ?? CAPSULE_SCOPE }
+  const ban = findAnyBan(book, NAMING_AGENTS, optedOut ? CAPSULE_SCOPE : scope)
+  if (excluded || isScopeExcluded) return { ...WITHHELD, state: 'excluded', kind: 'excluded' }
+  if (optedOut || ban)
+    return { ...WITHHELD, state: 'opted-out', kind: 'opted-out', ...(ban && { ban, scope: ban.scope }) }
 
-  const cause = obstacleOf(capsule)
-  if (cause !== null) return { withheld: false, kind: capsule.listed ? 'failing' : 'unreachable', cause }
-  if (capsule.listed && scope !== CAPSULE_SCOPE) {
-    const { lodgerRobots, lodgerWorks } = capsule
-    if (lodgerRobots && isUnreadable(lodgerRobots)) return { withheld: false, kind: 'lodger-postponed', scope }
-    if (!lodgerWorks) return { withheld: false, kind: 'lodger-absent', scope }
-  }
-  return { withheld: false, kind: plainKindOf(capsule) }
+  const obstacle = obstacleOf(capsule)
+  const state = obstacle ? 'unreachable' : (serverState(capsule) ?? contentState(capsule, scope))
+  const listed = capsule.listed && !state.startsWith('lodger-')
+  const kind = releasedKind(state, listed)
+  const details = { ...NO_DETAILS, ...obstacle, root: root && describeState(root), sameAs, readyAt }
+  return { ...details, state, kind, withheld: false, listed, scope }
 }
 
-function obstacleOf({ pauseReason, failedAtRobots, known, listed, root }: CapsuleProfile): string | null {
+/** An operator's template may know only these, and would take any other for an exclusion. */
+function releasedKind(state: State, listed: boolean) {
+  if (state === 'unreachable') return listed ? 'failing' : state
+  return listed ? 'listed' : state === 'paused' ? 'waiting' : state
+}
+
+const UNVISITABLE: readonly (Reason | null)[] = ['private-address', 'no-route', 'other-network']
+
+function obstacleOf({ pauseReason, failedAtRobots, known, listed, root }: CapsuleProfile) {
   if (!known) return null
-  const isBackingOff = pauseReason !== null && pauseReason !== 'slow-down'
-  const reason = isBackingOff ? pauseReason : !listed && root?.outcome === 'failed' ? root.reason : null
-  return (
-    reason && describeFailure(reason) + (failedAtRobots && isFailure(reason) ? ' when Lupa asked for robots.txt' : '')
-  )
+  const backOff = pauseReason === 'slow-down' ? null : pauseReason
+  const rootReason = root?.reason ?? null
+  const reason = backOff ?? (UNVISITABLE.includes(rootReason) || (!listed && isFailure(rootReason)) ? rootReason : null)
+  if (reason === null) return null
+  const { cause, advice = null } = REASONS[reason]
+  if (!failedAtRobots || !isFailure(reason)) return { cause, cure: advice }
+  return { cause: `${cause} when Lupa asked for robots.txt`, cure: ROBOTS_FAILURE_ADVICE }
 }
 
-function plainKindOf({ listed, known, root, robots, lastAnswerAt }: CapsuleProfile) {
-  if (listed) return 'listed'
+function serverState({ known, listed, root, robots, pauseReason, readyAt, now, lastAnswerAt }: CapsuleProfile) {
   if (!known) return 'gone'
-  if (root?.reason === 'private-address') return 'private'
-  if (root?.status === 53 || robots?.status === 53) return 'refusing'
+  if (pauseReason === 'slow-down' && readyAt > now) return 'paused'
+  if (root?.status === 53 || (!listed && robots?.status === 53)) return 'refusing'
+  if (listed) return null
   return lastAnswerAt === null ? 'waiting' : 'silent'
 }
 
-function describeFailure(reason: Reason | null): string {
-  if (reason === null) return 'the visit fails'
-  return isFailure(reason) ? REASONS[reason].cause : REASONS[reason].label
+function contentState({ kind, root, lodgerRobots, hasWorkingUrl, hasPendingUrl }: CapsuleProfile, scope: string) {
+  if (scope !== CAPSULE_SCOPE) {
+    if (lodgerRobots && isUnreadable(lodgerRobots)) return 'lodger-postponed'
+    return hasWorkingUrl ? 'listed' : 'lodger-absent'
+  }
+  const rootClass = statusClass(root?.status ?? 0)
+  if (rootClass === 5 && !hasWorkingUrl) return 'empty'
+  if (root?.outcome === 'failed' || rootClass === 4 || rootClass === 5) return 'root-fails'
+  if (kind === 'moved' || kind === 'copy') return kind
+  return hasWorkingUrl || hasPendingUrl ? 'listed' : 'no-page'
 }
 
 export function describeState({ outcome, reason, status }: UrlState): string {
-  if (reason !== null) return `${outcome}: ${describeFailure(reason)}`
+  if (reason !== null) return `${outcome}: ${isFailure(reason) ? REASONS[reason].cause : REASONS[reason].label}`
+  if (outcome === 'failed') return outcome
   return status === null ? 'not fetched yet' : `status ${statusName(String(status))}`
 }

@@ -1,9 +1,8 @@
 import { urlCap } from '../../crawl/policy.ts'
-import type { CapsuleProfile, UrlState } from '../../db/listing/capsule.ts'
+import { listBrokenUrls, listDeadLinks } from '../../db/listing/broken-links.ts'
+import type { UrlState } from '../../db/listing/capsule.ts'
 import {
   listBacklinks,
-  listBrokenUrls,
-  listDeadLinks,
   listFullestFolders,
   listLodgers,
   listMisencodedUrls,
@@ -11,21 +10,19 @@ import {
   listUrls,
 } from '../../db/listing/urls.ts'
 import type { Slice } from '../../db/queryable.ts'
-import { EXPIRING_WITHIN_DAYS } from '../../db/statistics/capsules.ts'
 import { statusClass } from '../../gemini/header.ts'
 import { urlAt } from '../../gemini/url.ts'
 import { DEAD_DAYS, MAX_CAPSULES_PER_DOMAIN, MAX_LINKS_PER_PAGE, TRAP_SEGMENT_REPEATS } from '../../limits.ts'
-import { DAY_MS } from '../../time.ts'
 import { NOT_FOUND, paged, type Route, type SiteContext } from '../route.ts'
 import { pathAbout } from '../site-url.ts'
+import { ENTRY_QUERY } from './feed.ts'
 import { describeState, isUnreadable } from './listing-status.ts'
 import { partRoutes, redactedPage, robotsLines, robotsOf, type Subject } from './subject.ts'
 import { createSummaries } from './summary.ts'
 
 const MAX_ROBOTS_LINES = 20
-const EXPIRY_WARNING_MS = EXPIRING_WITHIN_DAYS * DAY_MS
 
-export const listingRoutes = (): Route[] => [...overviewRoutes(), ...listRoutes]
+export const listingRoutes = (): Route[] => [...overviewRoutes(), ...listRoutes, ...brokenRoutes]
 
 function overviewRoutes(): Route[] {
   const summaryOf = createSummaries()
@@ -37,7 +34,8 @@ function overviewRoutes(): Route[] {
       isDue: capsule.nextVisitAt !== null && capsule.nextVisitAt <= capsule.now,
       isSlowed: capsule.pauseReason === 'slow-down' && capsule.readyAt > capsule.now,
       addresses: [...new Set([capsule.address ?? [], capsule.addresses].flat())],
-      ...certificatesOf(capsule),
+      certificate: capsule.certificates.find(({ current }) => current) ?? null,
+      earlierCertificates: capsule.certificates.filter(({ current }) => !current),
       robots: robotsExcerpt(subject),
       caps: {
         urls: urlCap(context.settings, { name: capsule.name, host: home.host }),
@@ -47,17 +45,6 @@ function overviewRoutes(): Route[] {
     }
     return redactedPage(context, 'listing/index', data, home.host)
   })
-}
-
-function certificatesOf({ certificates, now }: CapsuleProfile) {
-  const current = certificates.find((certificate) => certificate.current)
-  const msLeft = current?.notAfter ? Date.parse(current.notAfter) - now.getTime() : Infinity
-  return {
-    certificate: current
-      ? { ...current, expired: msLeft < 0, expiresSoon: msLeft >= 0 && msLeft < EXPIRY_WARNING_MS }
-      : null,
-    earlierCertificates: certificates.filter((certificate) => !certificate.current),
-  }
 }
 
 function robotsExcerpt(subject: Subject) {
@@ -78,7 +65,8 @@ type Load = (context: SiteContext, subject: Subject, slice: Slice) => Promise<re
 
 const ROWS_PER_PAGE = 50
 
-const described = (rows: readonly UrlState[]) => rows.map((row) => ({ ...row, state: describeState(row) }))
+const described = <Row extends UrlState>(rows: readonly Row[]) =>
+  rows.map((row) => ({ ...row, state: describeState(row) }))
 
 /** Each name is both the last segment of a route and a template in listing/. */
 const LISTS: Readonly<Record<string, Load>> = {
@@ -86,13 +74,12 @@ const LISTS: Readonly<Record<string, Load>> = {
     const urls = await listUrls(db, part, slice)
     return described(urls.map((url) => ({ ...url, why: pathAbout(settings, '/why', urlAt(home.capsule, url.path)) })))
   },
-  broken: ({ db }, { part }, slice) => listBrokenUrls(db, part, slice).then(described),
   traps: ({ db }, { part }, slice) => listTrappedUrls(db, part, slice),
   folders: ({ db }, { part }, slice) => listFullestFolders(db, part, slice),
   'wrong-encoding': ({ db }, { part }, slice) => listMisencodedUrls(db, part, slice),
   'dead-links': ({ db }, { part }, slice) => listDeadLinks(db, part, slice).then(described),
   backlinks: async ({ db }, { part }, slice) => {
-    const links = await listBacklinks(db, part, slice)
+    const links = described(await listBacklinks(db, part, slice))
     return links.map((link, at) => ({ ...link, isNewTarget: link.toPath !== links[at - 1]?.toPath }))
   },
   lodgers: ({ db }, { part }, slice) => listLodgers(db, part, slice),
@@ -115,3 +102,17 @@ const listRoutes: Route[] = Object.entries(LISTS).flatMap(([name, load]) =>
     )
   }),
 )
+
+const brokenRoutes: Route[] = partRoutes('broken', async (request, subject) => {
+  const { context } = request
+  const query = request.query?.startsWith(ENTRY_QUERY) ? null : request.query
+  const list = await paged({ ...request, query }, ROWS_PER_PAGE, (slice) =>
+    listBrokenUrls(context.db, subject.part, slice),
+  )
+  if (list === null) return NOT_FOUND
+  // The released template takes each of `items` for the capsule's own, and knows one `referrer`.
+  const urls = described(list.items).map((url) => ({ ...url, referrer: url.referrers[0] ?? null }))
+  const [items, foreignItems] = [urls.filter(({ isOwn }) => isOwn), urls.filter(({ isOwn }) => !isOwn)]
+  const data = { ...subject, ...list, items, foreignItems, deadDays: DEAD_DAYS }
+  return redactedPage(context, 'listing/broken', data, subject.home.host)
+})

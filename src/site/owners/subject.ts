@@ -2,10 +2,12 @@ import { Exclusions } from '../../crawl/scope/exclusions.ts'
 import { NAMING_AGENTS } from '../../crawl/scope/verdict.ts'
 import { type CapsuleProfile, findProfile, type RobotsReading } from '../../db/listing/capsule.ts'
 import type { Part } from '../../db/listing/urls.ts'
+import { unicodeHost } from '../../gemini/host.ts'
 import { lodgerScope } from '../../gemini/robots/match.ts'
 import type { Reply } from '../../gemini/server/reply.ts'
 import { type GeminiUrl, parseTyped, urlAt } from '../../gemini/url.ts'
 import { loadVisibilityFilter } from '../../statistics/visibility-filter.ts'
+import { readableName } from '../capsule-name.ts'
 import { NOT_FOUND, type PageRequest, type Route, type SiteContext } from '../route.ts'
 import { listingPath, siteUrl } from '../site-url.ts'
 import { page, render } from '../templates.ts'
@@ -13,9 +15,6 @@ import { type ListingStatus, listingStatusOf } from './listing-status.ts'
 
 /** The listing of a whole capsule and that of one lodger have the same pages below them. */
 export const PART_PATHS = ['/capsule/:host/', '/capsule/:host/~:lodger/', '/capsule/:host/users/:user/']
-
-/** Templates ask any status for these. */
-const NO_DETAILS: object = { cause: null, ban: null }
 
 /** What a listing is about, and what each of its templates is told. */
 export interface Subject {
@@ -61,9 +60,9 @@ export async function findSubject({ db, settings }: SiteContext, url: GeminiUrl)
     part: { capsuleId: capsule.id, prefix: home.path },
     home,
     isLodger,
-    title: isLodger ? home.capsule + home.path : home.capsule,
+    title: readableName(home.capsule, isLodger ? home.path : ''),
     listing: listingOf(home),
-    standing: { ...NO_DETAILS, ...listingStatusOf(capsule, home.path, isScopeExcluded) },
+    standing: listingStatusOf(capsule, home.path, isScopeExcluded),
   }
 }
 
@@ -71,8 +70,12 @@ export function robotsOf({ capsule, isLodger }: Subject): RobotsReading | null {
   return isLodger ? capsule.lodgerRobots : capsule.robots
 }
 
-/** Routes for a page of both kinds of listing. `show` runs only for what may be shown. */
-export function partRoutes(name: string, show: (request: PageRequest, subject: Subject) => Promise<Reply>): Route[] {
+/** Routes for a page of a listing, by default of both kinds. `show` runs only for what may be shown. */
+export function partRoutes(
+  name: string,
+  show: (request: PageRequest, subject: Subject) => Promise<Reply>,
+  paths = PART_PATHS,
+): Route[] {
   async function answer(request: PageRequest): Promise<Reply> {
     const { context } = request
     const home = requestedHome(request)
@@ -86,7 +89,7 @@ export function partRoutes(name: string, show: (request: PageRequest, subject: S
     }
     return subject.standing.withheld ? page(context, 'listing/withheld', subject) : show(request, subject)
   }
-  return PART_PATHS.map((path) => ({ path: path + name, answer }))
+  return paths.map((path) => ({ path: path + name, answer }))
 }
 
 /** The groups that concern Lupa, written as a robots.txt again, with the line on which each rule stood. */
@@ -117,7 +120,8 @@ export async function redactedPage(
   const filter = await loadVisibilityFilter(context.db)
   // The same host may have opted out on another port.
   const ownHostIsClear = filter.showsText(ownHost)
-  const isClear = (line: string) => filter.showsText(ownHostIsClear ? line : line.replaceAll(ownHost, ''))
+  const withoutOwnHost = (line: string) => line.replaceAll(ownHost, '').replaceAll(unicodeHost(ownHost), '')
+  const isClear = (line: string) => filter.showsText(ownHostIsClear ? line : withoutOwnHost(line))
 
   const reply = page(context, template, data)
   const gap = render(context, 'listing/gap', {}).trimEnd()

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache'
+import { countBrokenUrls } from '../../db/listing/broken-links.ts'
 import { groupUrls, type Part, type UrlGroup } from '../../db/listing/urls.ts'
 import type { Queryable } from '../../db/queryable.ts'
 import { describeState } from './listing-status.ts'
@@ -21,7 +22,7 @@ export function createSummaries(): (db: Queryable, part: Part) => Promise<Summar
     const key = `${part.capsuleId} ${part.prefix}`
     const cached = cache.get(key)
     if (cached) return cached
-    const counting = groupUrls(db, part).then(summarise)
+    const counting = Promise.all([groupUrls(db, part), countBrokenUrls(db, part)]).then(summarise)
     cache.set(key, counting)
     counting.then(
       ({ known }) => known < MIN_URLS_TO_CACHE && cache.delete(key),
@@ -31,7 +32,7 @@ export function createSummaries(): (db: Queryable, part: Part) => Promise<Summar
   }
 }
 
-function summarise(groups: readonly UrlGroup[]) {
+function summarise([groups, broken]: [readonly UrlGroup[], number]) {
   const working = groups.filter((group) => group.working)
   const shown = groups.filter((group) => !group.hidden)
   const bytes = sum(working, 'bytes')
@@ -47,7 +48,7 @@ function summarise(groups: readonly UrlGroup[]) {
     unclosed: sum(groups, 'unclosed'),
     // These lead to lists, so they count what the lists hold.
     shown: sum(shown, 'count'),
-    broken: sum(shown, 'broken'),
+    broken,
     misencoded: sum(shown, 'misencoded'),
     trapped: sum(
       shown.filter(({ reason }) => reason === 'trap'),
@@ -57,7 +58,7 @@ function summarise(groups: readonly UrlGroup[]) {
   }
 }
 
-function sum(groups: readonly UrlGroup[], field: 'count' | 'bytes' | 'unclosed' | 'broken' | 'misencoded' | 'lodged') {
+function sum(groups: readonly UrlGroup[], field: 'count' | 'bytes' | 'unclosed' | 'misencoded' | 'lodged') {
   return groups.reduce((total, group) => total + group[field], 0)
 }
 

@@ -30,12 +30,17 @@ export function failureName(reason: string): string {
   return isFailure(reason) ? REASONS[reason].label : reason
 }
 
-export function languageName(tag: string): string {
+/** The language's English name, or else its tag. */
+export function languageOf(tag: string): string {
   try {
-    const name = LANGUAGES.of(tag)
-    return name === undefined ? tag : `${tag.padEnd(3)} ${name}`
+    return LANGUAGES.of(tag) ?? tag
   } catch {
     // Servers declare what they like, and Intl throws at what is not a language tag.
     return tag
   }
+}
+
+export function languageName(tag: string): string {
+  const name = languageOf(tag)
+  return name === tag ? tag : `${tag.padEnd(3)} ${name}`
 }

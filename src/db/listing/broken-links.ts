@@ -1,0 +1,90 @@
+// Links from working pages to dead URLs, on the same capsule or on another.
+
+import { underPrefix } from '../census/urls.ts'
+import { type Queryable, queryOne, type Slice } from '../queryable.ts'
+import { withRows } from '../with-rows.ts'
+import type { UrlState } from './capsule.ts'
+import { type Part, sliceValues, TARGET_STATE } from './urls.ts'
+
+export const MAX_PAGES_PER_BROKEN_URL = 20
+
+/**
+ * `targets` are the paths that a page links to on its own capsule. Only those that are failing take room. The page
+ * itself may have lost its row to a cap while it was fetched.
+ */
+export const saveOwnLinks = withRows(
+  { capsuleId: 'int', path: 'text', targets: 'text[]' },
+  `WITH mended AS (
+     DELETE FROM own_links USING given g
+     WHERE capsule_id = g."capsuleId" AND from_path = g.path AND to_path <> ALL (g.targets)
+   )
+   INSERT INTO own_links
+   SELECT g."capsuleId", g.path, target FROM given g, unnest(g.targets) target
+   WHERE (SELECT dead_since IS NOT NULL FROM urls WHERE capsule_id = g."capsuleId" AND path = target)
+     AND (SELECT true FROM urls WHERE capsule_id = g."capsuleId" AND path = g.path)
+   ON CONFLICT DO NOTHING`,
+)
+
+/** The link by which a URL was found needs no row: it stands until that page is fetched again. */
+const FIRST_LINKS = `
+  SELECT u.capsule_id, page.path, u.capsule_id, u.path
+  FROM urls u JOIN urls page ON page.capsule_id = u.capsule_id AND page.path = u.referrer_path
+  WHERE u.dead_since IS NOT NULL AND u.referrer_capsule_id = u.capsule_id AND page.answered_at = u.first_seen_at`
+
+/**
+ * Those whose target may be shown. A link from a hidden page counts only within its capsule, and has no `from_url`.
+ * A capsule that is unreachable has broken none of its own links by that.
+ */
+export const BROKEN_LINKS = `(
+  SELECT l.*, is_own, 'gemini://' || target_capsule.name || to_path AS to_url, ${TARGET_STATE},
+    CASE WHEN NOT page.hidden THEN 'gemini://' || page_capsule.name || from_path END AS from_url
+  FROM (
+    SELECT from_capsule_id, from_path, to_capsule_id, to_path FROM links
+    UNION ALL SELECT capsule_id, from_path, capsule_id, to_path FROM own_links
+    UNION ALL ${FIRST_LINKS}
+  ) l
+  CROSS JOIN LATERAL (SELECT from_capsule_id = to_capsule_id AS is_own) ends
+  JOIN known_urls page ON page.capsule_id = from_capsule_id AND page.path = from_path
+  JOIN known_urls target ON target.capsule_id = to_capsule_id AND target.path = to_path
+  JOIN capsules page_capsule ON page_capsule.id = from_capsule_id
+  JOIN capsules target_capsule ON target_capsule.id = to_capsule_id
+  WHERE page.working AND target.dead AND NOT target.hidden AND target_capsule.nameable
+    AND CASE WHEN is_own THEN target_capsule.unreachable_since IS NULL OR target.status BETWEEN 50 AND 59
+             ELSE NOT page.hidden END
+) broken`
+
+const OF_PART = `${BROKEN_LINKS} WHERE from_capsule_id = $1 AND ${underPrefix('from_path', '$2')}`
+
+interface BrokenUrl extends UrlState {
+  readonly url: string
+  readonly path: string
+  readonly isOwn: boolean
+  /** Pages that link to it and may be shown, and how many more there are. */
+  readonly referrers: string[]
+  readonly moreReferrers: number
+}
+
+/** The capsule's own come first. */
+export function listBrokenUrls(db: Queryable, part: Part, slice: Slice): Promise<BrokenUrl[]> {
+  return db.query(
+    `SELECT to_url AS url, to_path AS path, is_own AS "isOwn", outcome, reason, status,
+       (array_remove(array_agg(DISTINCT from_url), NULL))[:${MAX_PAGES_PER_BROKEN_URL}] AS referrers,
+       greatest(count(DISTINCT from_url) - ${MAX_PAGES_PER_BROKEN_URL}, 0) AS "moreReferrers"
+     FROM ${OF_PART} GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY is_own DESC, to_url LIMIT $3 OFFSET $4`,
+    sliceValues(part, slice),
+  )
+}
+
+export async function countBrokenUrls(db: Queryable, { capsuleId, prefix }: Part): Promise<number> {
+  const sql = `SELECT count(DISTINCT to_url) FROM ${OF_PART}`
+  return (await queryOne<{ count: number }>(db, sql, [capsuleId, prefix])).count
+}
+
+/** Those to other capsules, page by page, each with the state of its target. */
+export function listDeadLinks(db: Queryable, part: Part, slice: Slice) {
+  return db.query<UrlState & { from: string; to: string }>(
+    `SELECT from_url AS "from", to_url AS "to", outcome, reason, status
+     FROM ${OF_PART} AND NOT is_own ORDER BY from_path, to_url LIMIT $3 OFFSET $4`,
+    sliceValues(part, slice),
+  )
+}

@@ -1,0 +1,27 @@
+import { type CapsuleEvent, listEvents } from '../../db/listing/events.ts'
+import { REASONS } from '../../reasons.ts'
+import type { Route } from '../route.ts'
+import { partRoutes, redactedPage } from './subject.ts'
+
+/** Feed readers tell entries apart by their URLs, so each link has a query that begins with this. Pages ignore it. */
+export const ENTRY_QUERY = 'news-'
+
+function entryOf(event: CapsuleEvent) {
+  const { at, kind, reason, expiresAt } = event
+  return {
+    ...event,
+    target: `${kind === 'broken' ? 'broken' : ''}?${ENTRY_QUERY}${kind}-${at.getTime().toString(36)}`,
+    cause: reason && REASONS[reason].cause,
+    hadExpired: expiresAt !== null && expiresAt < at,
+  }
+}
+
+/** The page holds nothing that changes without news, since some clients subscribe by comparing its bytes. */
+export const feedRoutes: Route[] = partRoutes(
+  'feed.gmi',
+  async ({ context }, subject) => {
+    const entries = (await listEvents(context.db, subject.capsule.id)).map(entryOf)
+    return redactedPage(context, 'listing/feed', { ...subject, entries }, subject.home.host)
+  },
+  ['/capsule/:host/'],
+)

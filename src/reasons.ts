@@ -54,40 +54,36 @@ const FAILURES = {
   dns: {
     label: 'Name not resolved',
     cause: 'the host name does not resolve',
-    advice: 'Check that the domain is registered and the name has an A or AAAA record, then ask for a recheck.',
+    advice: 'Check that the domain is registered and the name has an A or AAAA record.',
   },
   connection: {
     label: 'No connection',
     cause: 'the connection was refused or broke',
-    advice:
-      'Check that the server runs, and listens on that port at every address of the name, then ask for a recheck.',
+    advice: 'Check that the server runs, and listens on that port at every address of the name.',
   },
   timeout: {
     label: 'No answer in time',
     cause: 'no answer came in time',
-    advice: 'Check that the machine is up, no firewall drops the port and no script hangs, then ask for a recheck.',
+    advice: 'Check that the machine is up, no firewall drops the port and no script hangs.',
   },
   tls: {
     label: 'TLS handshake failed',
     cause: 'the TLS handshake failed',
-    advice: 'Check that the server has a certificate and key for this host name, then ask for a recheck.',
+    advice: 'Check that the server has a certificate and key for this host name.',
   },
   'bad-header': {
     label: 'Not a Gemini header',
     cause: 'the answer had no valid Gemini header',
-    advice: 'Have each answer begin with a line such as "20 text/gemini", then ask for a recheck.',
+    advice: 'Have each answer begin with a line such as "20 text/gemini".',
   },
 } satisfies Record<string, Words>
-
-export const ROBOTS_FAILURE_ADVICE =
-  'Have the server answer /robots.txt and close, if only with status 51. Then ask for a recheck.'
 
 const PAUSES = {
   'slow-down': { label: 'asked to slow down', cause: 'it asked Lupa to slow down (status 44)' },
   'robots-unavailable': {
     label: 'robots.txt answers with a temporary failure',
     cause: 'its robots.txt gave a temporary failure',
-    advice: ROBOTS_FAILURE_ADVICE,
+    advice: 'Serve /robots.txt, or answer 51 for it. Then ask for a recheck.',
   },
 } satisfies Record<string, Words>
 
@@ -99,3 +95,11 @@ export type Reason = SkipReason | PauseReason
 export const REASONS: Readonly<Record<Reason, Words>> = { ...SKIPS, ...FAILURES, ...PAUSES }
 
 export const isFailure = (reason: string | null): reason is FailureReason => Object.hasOwn(FAILURES, reason ?? '')
+
+/** robots.txt is asked for first, so a server that is down fails there just as one that mishandles only that file. */
+export function cureFor(reason: Reason, failedAtRobots: boolean): string | null {
+  const { advice = null } = REASONS[reason]
+  if (!isFailure(reason)) return advice
+  const robots = ' If other pages work, have the server answer /robots.txt and close, if only with status 51.'
+  return `${advice}${failedAtRobots ? robots : ''} Then ask for a recheck.`
+}

@@ -3,7 +3,7 @@ import type { Settings } from '../config/settings.ts'
 import type { UrlRecord } from '../db/census/lookup.ts'
 import type { RulesState } from '../db/crawl/robots.ts'
 import { type Cap, DEAD_DAYS, MAX_CAPSULES_PER_DOMAIN, MAX_LINKS_PER_PAGE } from '../limits.ts'
-import { isFailure, type PauseReason, REASONS, ROBOTS_FAILURE_ADVICE, type SkipReason } from '../reasons.ts'
+import { cureFor, isFailure, type PauseReason, REASONS, type SkipReason } from '../reasons.ts'
 
 export interface Wording {
   readonly verdict: string
@@ -82,7 +82,10 @@ export function wordRecord({ outcome, reason, status, truncated, failures }: Url
 
 export function wordRobotsFailure({ reason }: UrlRecord): Wording {
   const cause = reason ? `: ${REASONS[reason].cause} (${reason})` : ''
-  return say(`Not asked for: the request for /robots.txt, which comes first, failed${cause}.`, ROBOTS_FAILURE_ADVICE)
+  return say(
+    `Not asked for: the request for /robots.txt, which comes first, failed${cause}.`,
+    cureFor(reason ?? 'robots-unavailable', true),
+  )
 }
 
 export const wordPause = (reason: PauseReason) => `The capsule is paused: ${REASONS[reason].cause}.`

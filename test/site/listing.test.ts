@@ -104,7 +104,7 @@ describe('finding a capsule', () => {
 describe('a listing', () => {
   test.each([
     ['den.test', /^Listed: /],
-    ['down.test', /^Not listed: the connection was refused or broke\. .*recheck/],
+    ['down.test', /^Not listed: the connection was refused or broke.*Check that the server runs.*recheck/],
     ['proxy.test', /^Not listed: the server answers 53/],
     ['shared.test/~ann', /^Listed: /],
     ['shared.test/~cy', /^Not visited: Lupa cannot read \/~cy\/robots\.txt/],
@@ -134,9 +134,9 @@ describe('a listing', () => {
   })
 
   test('shows broken URLs with a page that links to each, unless that page is hidden', async () => {
-    expect(linksIn(await text('/capsule/den.test/broken'))).toEqual(
-      ['/gone.gmi', '/notes.gmi', '/lost.gmi'].map((path) => `gemini://den.test${path}`),
-    )
+    const [own, foreign] = (await text('/capsule/den.test/broken')).split('## To other capsules')
+    expect(linksIn(foreign).slice(-2)).toEqual(['gemini://sloppy.test/moved', 'gemini://den.test/notes.gmi'])
+    expect(linksIn(own)).toEqual(['/gone.gmi', '/notes.gmi', '/lost.gmi'].map((path) => `gemini://den.test${path}`))
   })
 
   test('shows dead links to other capsules, and who links to it', async () => {

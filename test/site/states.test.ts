@@ -36,8 +36,8 @@ const STATES = [
   ['hiding.test', { urls: [root(31, { redirect_to: 'gemini://shy.test/' })] }, /moved: .*to another capsule,/],
   ['www.newer.test', twin, /^Listed, but counted as a copy of newer\.test,.*redirect/],
   ['down.test', failing('tls'), /^Listed, but Lupa's visits now fail: the TLS handshake failed\. Check/],
-  ['stuck.test', failing('timeout', { failed_at_robots: true }), /asked for robots\.txt\. Have the server answer/],
-  ['cgi.test', { pause_reason: 'robots-unavailable' }, /robots\.txt gave a temporary failure\. Have the server/],
+  ['stuck.test', failing('timeout', { failed_at_robots: true }), /asked for robots\.txt\. .*answer \/robots\.txt/],
+  ['cgi.test', { pause_reason: 'robots-unavailable' }, /robots\.txt gave a temporary failure\. Serve/],
   ['six.test', skipped('no-route'), /^Not listed: .*IPv6.*may well be sound/],
   ['tor.onion', skipped('other-network'), /^Not listed: .*Tor or I2P/],
   ['lan.test', skipped('private-address'), /^Not listed: .*no public address\. Give/],
@@ -56,13 +56,16 @@ let instance: Instance
 let site: OpenSite
 beforeAll(async () => {
   instance = await makeInstance()
-  await addCapsules(await instance.database(), [
+  const db = await instance.database()
+  const capsules = [
     ...STATES.map(([name, facts]) => capsule(name, facts)),
     capsule('newer.test', twin),
     capsule('older.test', gemlog('fr', 200)),
     capsule('xn--bcher-kva.test', gemlog('de', 100)),
     capsule('shy.test', { ...gemlog('fi', 1), opted_out: true }),
-  ])
+  ]
+  // One by one, since a column that one row names would be null in the others.
+  for (const one of capsules) await addCapsules(db, [one])
   site = await openSite(instance)
   await site.figures.current()
 })

@@ -2,7 +2,7 @@ import { CAPSULE_SCOPE, findAnyBan, NAMING_AGENTS, type RulesByScope } from '../
 import type { CapsuleProfile, RobotsReading, UrlState } from '../../db/listing/capsule.ts'
 import { statusClass } from '../../gemini/header.ts'
 import type { Ban } from '../../gemini/robots/match.ts'
-import { isFailure, REASONS, type Reason, ROBOTS_FAILURE_ADVICE } from '../../reasons.ts'
+import { cureFor, isFailure, REASONS, type Reason } from '../../reasons.ts'
 import { statusName } from '../statistics/names.ts'
 
 /** The states that a capsule can be in. templates/listing/verdict.hbs has the cause and the cure for each. */
@@ -70,9 +70,8 @@ function obstacleOf({ pauseReason, failedAtRobots, known, listed, root }: Capsul
   const rootReason = root?.reason ?? null
   const reason = backOff ?? (UNVISITABLE.includes(rootReason) || (!listed && isFailure(rootReason)) ? rootReason : null)
   if (reason === null) return null
-  const { cause, advice = null } = REASONS[reason]
-  if (!failedAtRobots || !isFailure(reason)) return { cause, cure: advice }
-  return { cause: `${cause} when Lupa asked for robots.txt`, cure: ROBOTS_FAILURE_ADVICE }
+  const where = failedAtRobots && isFailure(reason) ? ' when Lupa asked for robots.txt' : ''
+  return { cause: REASONS[reason].cause + where, cure: cureFor(reason, failedAtRobots) }
 }
 
 function serverState({ known, listed, root, robots, pauseReason, readyAt, now, lastAnswerAt }: CapsuleProfile) {

@@ -27,15 +27,14 @@ vi.mock('pg', async (importOriginal) => {
 /** A helper, `#if` and `#each` among them, throws when it is given a missing field. A view says "none" with null. */
 vi.mock('handlebars', async (importOriginal) => {
   const library = await importOriginal()
-  const { create } = library.default
   const strict = (name, helper) =>
     function (...values) {
       const { loc } = values.at(-1)
       if (values.includes(undefined)) throw new Error(`line ${loc?.start.line}: "${name}" is given a missing field`)
       return helper.apply(this, values)
     }
-  library.default.create = () => {
-    const handlebars = create()
+  const create = () => {
+    const handlebars = library.default.create()
     const register = handlebars.registerHelper.bind(handlebars)
     handlebars.registerHelper = (own) => {
       for (const [name, helper] of Object.entries({ ...handlebars.helpers, ...own })) {
@@ -45,5 +44,6 @@ vi.mock('handlebars', async (importOriginal) => {
     }
     return handlebars
   }
-  return library
+  // The library itself stays as it is, since a worker may run this again for its next file.
+  return { ...library, default: { ...library.default, create } }
 })

@@ -1,14 +1,32 @@
+import { once } from 'node:events'
 import { existsSync } from 'node:fs'
 import { rename, rm } from 'node:fs/promises'
 import { join } from 'node:path'
+import { Worker } from 'node:worker_threads'
 import { PGlite } from '@electric-sql/pglite'
 import type { Session } from './multiplexer.ts'
+import { unoptimised } from './unoptimised.ts'
 import { isComplete, query } from './wire.ts'
 
-/** The sizes only say how much of the write-ahead log a checkpoint keeps for reuse. PGlite starts none by itself. */
-const SETTINGS = ['min_wal_size=48MB', 'max_wal_size=48MB', 'timezone=UTC']
+const SETTINGS = [
+  // PGlite takes all of it at once. The system's own cache holds the rest of the files, and can give way.
+  'shared_buffers=32MB',
+  // These only say how much of the write-ahead log a checkpoint keeps for reuse. PGlite starts none by itself.
+  'min_wal_size=48MB',
+  'max_wal_size=48MB',
+  'timezone=UTC',
+]
 const START_PARAMS = [...PGlite.defaultStartParams, ...SETTINGS.flatMap((setting) => ['-c', setting])]
 const MAX_LOG_BYTES = 64 * 1024 * 1024
+
+/** Node 24 takes 600 MB to optimise one function, the parser of SQL. An empty query calls it, and little else. */
+class LeanPGlite extends PGlite {
+  /** PGlite's own first query. */
+  override async _initArrayTypes(): Promise<void> {
+    await unoptimised(async () => this.execProtocolRawSync(query('')))
+    await super._initArrayTypes()
+  }
+}
 
 /** PGlite on a data folder. Only the holder of the lock may start it: a second one would lose rows. */
 export class Engine implements Session {
@@ -25,10 +43,12 @@ export class Engine implements Session {
       // Made under another name, so that a kill leaves nothing that looks like a database.
       const draft = `${folder}.new`
       await rm(draft, { recursive: true, force: true })
-      await (await PGlite.create(draft)).close()
+      await once(new Worker(new URL('creator.js', import.meta.url), { workerData: draft }), 'exit')
       await rename(draft, folder)
     }
-    return new Engine(await PGlite.create(folder, { startParams: START_PARAMS }))
+    const pglite = new LeanPGlite(folder, { startParams: START_PARAMS })
+    await pglite.waitReady
+    return new Engine(pglite)
   }
 
   async run(request: Buffer): Promise<Buffer> {

@@ -1,4 +1,4 @@
-import { once } from 'node:events'
+import { on, once } from 'node:events'
 import type { Command } from 'commander'
 import { action, type Context, stoppingInTime, urlArgument } from './action.ts'
 
@@ -8,7 +8,8 @@ export function register(program: Command): void {
     .summary('run the service: schedules, crawler and capsule')
     .description(
       'Serve the capsule and crawl on the schedule in lupa.scfg, beginning with a round at once. ' +
-        'It runs until SIGTERM or Ctrl-C, then stores what it has fetched and exits.',
+        'It runs until SIGTERM or Ctrl-C, then stores what it has fetched and exits. ' +
+        'SIGHUP has it read the settings, templates and certificate again.',
     )
     .argument('[url...]', 'seeds to add; a bare host means its root')
     .addHelpText(
@@ -20,11 +21,17 @@ export function register(program: Command): void {
 
 async function serve({ settings, log, database, signal }: Context, words: string[]): Promise<void> {
   const seeds = words.map(urlArgument)
+  // From the start, since SIGHUP would otherwise end the process.
+  const hangups = on(process, 'SIGHUP')
+  // First, so that making the embedded database has the memory to itself.
+  const db = await database()
   const { startService } = await import('../service/service.ts')
   const { knowsAnyUrl } = await import('../db/census/frontier.ts')
-  const db = await database()
   if (signal.aborted) return
   const service = await startService({ db, settings, log, seeds })
+  void (async () => {
+    for await (const _ of hangups) service.reload()
+  })()
   try {
     const { hostname, publicPort, basePath } = settings.server
     const url = urlArgument(`gemini://${hostname}:${publicPort ?? service.port}${basePath}`).href

@@ -163,6 +163,7 @@ function readServer(block: Block, path: value.Value<string>, sourceAddresses: st
     /** Lupa makes its `own` certificate if the files are missing. */
     certificate: { cert, key, own: certificate === null },
     publicPort: block.one('public-port', network.port),
+    proxyProtocol: block.many('proxy-protocol', network.ipRange),
     contact: block.one('contact', value.text),
     crawlerAddresses: crawlerAddresses.length > 0 ? crawlerAddresses : sourceAddresses,
     basePath: block.one('base-path', network.basePath) ?? '/',

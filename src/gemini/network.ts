@@ -27,14 +27,23 @@ const GLOBAL_UNICAST = ipaddr.parseCIDR('2000::/3')
 /** How a resolver prints an address of the obsolete ::/96. The parser would take it for an IPv4-mapped one. */
 const IPV4_COMPATIBLE = /^::\d+\./
 
+/** Whether an address lies in one of the ranges, which are in CIDR notation. */
+export function inRanges(cidrs: readonly string[]): (address: string) => boolean {
+  const ranges = cidrs.map((range) => ipaddr.parseCIDR(range))
+  return (text) => {
+    const address = ipaddr.process(text)
+    return ranges.some((range) => range[0].kind() === address.kind() && address.match(range))
+  }
+}
+
 /** Whether an address may be connected to: a public one, or one in a range that the operator allows. */
 export function addressGuard(allowedRanges: readonly string[]): (address: string) => boolean {
-  const allowed = allowedRanges.map((range) => ipaddr.parseCIDR(range))
+  const isAllowed = inRanges(allowedRanges)
   return (text) => {
     if (!ipaddr.isValid(text) || IPV4_COMPATIBLE.test(text)) return false
     // An IPv4-mapped address reaches the IPv4 host, so it is judged as that.
     const address = ipaddr.process(text)
-    if (allowed.some((range) => range[0].kind() === address.kind() && address.match(range))) return true
+    if (isAllowed(text)) return true
     return address.range() === 'unicast' && (address.kind() === 'ipv4' || address.match(GLOBAL_UNICAST))
   }
 }

@@ -100,7 +100,9 @@ async function checkCertificate({ certificate, hostname }: Settings['server']): 
   }
   const { cert } = await readCertificate(certificate)
   const { fingerprint, nameMatches, notAfter } = describeCertificate(new X509Certificate(cert), hostname)
-  const cure = certificate.own ? `delete ${certificate.cert} and its key, and restart for a new pair` : 'replace it'
+  const cure = certificate.own
+    ? `delete ${certificate.cert} and its key, and send the service SIGHUP for a new pair`
+    : 'replace it'
   const verdicts: Verdict[] = []
   if (!nameMatches) verdicts.push(fault(`it is not for ${hostname}; correct "hostname", or ${cure}`))
   if (notAfter && notAfter.getTime() < Date.now()) verdicts.push(fault(`it expired on ${dateOf(notAfter)}; ${cure}`))
@@ -130,13 +132,24 @@ async function checkPort(settings: Settings, endpoint: Endpoint, running: boolea
   if (codeOf(error) !== 'EADDRINUSE') return unusable
   try {
     const page = await openPage({ ...settings, server: { ...settings.server, listen: [endpoint] } }, '/crawler.gmi')
+    const served = page.socket.getPeerX509Certificate()
     page.socket.destroy()
+    if (await isOutdated(served, settings.server)) {
+      const message = `${where} shows another certificate than ${settings.server.certificate.cert}; send the service SIGHUP, and read its log`
+      return running ? fault(message) : warning(message)
+    }
     return ok(`the capsule answers on ${where}`)
   } catch (error) {
     if (error instanceof Unresponsive) return fault(`${where} is in use by a program that has stopped responding`)
     if (error instanceof OperatorError) return unusable
     throw error
   }
+}
+
+/** A file that cannot be read has its own finding. */
+async function isOutdated(served: X509Certificate | undefined, { certificate }: Settings['server']): Promise<boolean> {
+  const stored = await readCertificate(certificate).catch(() => null)
+  return stored !== null && new X509Certificate(stored.cert).fingerprint256 !== served?.fingerprint256
 }
 
 async function tryToListen(endpoint: Endpoint): Promise<Error | null> {

@@ -1,19 +1,12 @@
-import { startCrawler } from '../census/rejudge.ts'
-import { refreshOldRules } from '../census/robots-refresh.ts'
-import { runRound } from '../census/round.ts'
-import { addSeeds, withConfiguredSeeds } from '../census/seeds.ts'
+import { addSeeds } from '../census/seeds.ts'
 import type { Settings } from '../config/settings.ts'
 import { lockService } from '../db/connection/service-lock.ts'
 import type { Database } from '../db/queryable.ts'
 import type { GeminiUrl } from '../gemini/url.ts'
-import { serveJobs } from '../jobs/service.ts'
 import type { Log } from '../log.ts'
 import { startSite } from '../site/site.ts'
-import { startLiveDataset } from '../statistics/dataset/live.ts'
-import { startLiveFigures } from '../statistics/live.ts'
-import { recordHistory } from '../statistics/recorder.ts'
-import { within } from '../wait.ts'
-import { scheduleTask } from './scheduled-task.ts'
+import { type Parts, startParts } from './parts.ts'
+import { Reloader } from './reloader.ts'
 
 interface ServiceOptions {
   readonly db: Database
@@ -25,62 +18,29 @@ interface ServiceOptions {
 
 export interface Service {
   readonly port: number
+  /** Has it read its settings, templates and certificate again. The log tells how that went. */
+  reload(): void
   stop(): Promise<void>
 }
 
-const HISTORY_SCHEDULE = '* * * * *'
-/** A count cannot be cut short. Left to itself, it ends with the database's connections. */
-const DATASET_STOP_MS = 1000
-
 /** Starts the capsule, the crawler and their schedules, and a round at once. */
 export async function startService({ db, settings, log, seeds }: ServiceOptions): Promise<Service> {
-  const stopping = new AbortController()
-  const { signal } = stopping
-  const stoppers: (() => Promise<void>)[] = []
-  async function stop() {
-    stopping.abort()
-    for (const stopPart of stoppers.splice(0).reverse()) await stopPart()
-  }
-
+  const lock = await lockService(settings, log)
+  let parts: Parts | undefined
   try {
-    stoppers.push((await lockService(settings, log)).release)
-    await addSeeds(db, settings, withConfiguredSeeds(settings, seeds))
-    const figures = startLiveFigures({ db, settings, log })
-    // First of all, since pages and the history may be waiting for the figures.
-    signal.addEventListener('abort', () => void figures.stop())
-    const crawler = await startCrawler({ db, settings, log, command: 'serve' })
-    stoppers.push(() => crawler.stop())
-
-    function schedule(name: string, cron: string, work: () => Promise<unknown>) {
-      const task = scheduleTask({ name, cron, log, signal }, work)
-      stoppers.push(() => task.ended)
-      return task
+    await addSeeds(db, settings, seeds)
+    parts = await startParts(db, settings, log)
+    const site = await startSite(parts.context)
+    parts.context.wake()
+    const reloader = new Reloader(site, parts)
+    async function stop() {
+      await Promise.all([reloader.stop(), site.close()])
+      await lock.release()
     }
-    const rounds = schedule('round', settings.crawl.schedule, async () => {
-      const summary = await runRound(crawler, { signal })
-      log[summary.answered + summary.failed > 0 ? 'info' : 'debug'](summary, 'a round ended')
-    })
-    const history = schedule('history', HISTORY_SCHEDULE, () => recordHistory({ db, settings, log, figures }))
-    schedule('robots.txt refresh', settings.robots.schedule, () => refreshOldRules(crawler, signal))
-
-    function wake() {
-      crawler.wake()
-      rounds.runSoon()
-    }
-    const dataset = startLiveDataset({ db, settings, log, figures, signal })
-    stoppers.push(() => within(DATASET_STOP_MS, dataset.ended, undefined))
-    const site = await startSite({ db, settings, log, figures, dataset, wake })
-    stoppers.push(site.close)
-
-    const jobs = serveJobs({ crawler, db, settings, log, signal }).catch((error) =>
-      log.error({ err: error }, 'jobs have stopped'),
-    )
-    stoppers.push(() => jobs)
-    rounds.runSoon()
-    history.runSoon()
-    return { port: site.port, stop }
+    return { port: site.port, reload: () => reloader.reload(), stop }
   } catch (error) {
-    await stop()
+    await parts?.stop()
+    await lock.release()
     throw error
   }
 }

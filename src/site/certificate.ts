@@ -2,8 +2,9 @@ import { createPrivateKey, X509Certificate } from 'node:crypto'
 import { existsSync } from 'node:fs'
 import { mkdir, readFile, rename, writeFile } from 'node:fs/promises'
 import { dirname } from 'node:path'
+import { createSecureContext } from 'node:tls'
 import type { Settings } from '../config/settings.ts'
-import { codeOf, OperatorError } from '../errors.ts'
+import { codeOf, messageOf, OperatorError } from '../errors.ts'
 import { type Credentials, makeCertificate } from '../gemini/server/own-certificate.ts'
 
 type CertificateFiles = Settings['server']['certificate']
@@ -25,7 +26,13 @@ export async function readCertificate(files: CertificateFiles): Promise<Credenti
       `the key ${files.key} does not match the certificate ${files.cert}; name a matching pair in the "certificate" setting`,
     )
   }
-  return { cert: cert.pem, key: key.pem }
+  const credentials = { cert: cert.pem, key: key.pem }
+  try {
+    createSecureContext(credentials)
+  } catch (error) {
+    throw new OperatorError(`TLS cannot use ${files.cert} (${messageOf(error)}); replace it`)
+  }
+  return credentials
 }
 
 async function readPem<Parsed>(file: string, what: string, parse: (pem: string) => Parsed) {

@@ -1,6 +1,8 @@
 import { isIPv4 } from 'node:net'
 import { survive } from '../background.ts'
+import type { Settings } from '../config/settings.ts'
 import { codeOf, messageOf, OperatorError } from '../errors.ts'
+import type { Credentials } from '../gemini/server/own-certificate.ts'
 import { GeminiServer } from '../gemini/server/server.ts'
 import { ensureCertificate } from './certificate.ts'
 import { createDispatcher } from './dispatch.ts'
@@ -37,9 +39,13 @@ function siteRoutes(): Route[] {
   ]
 }
 
-interface Site {
+export interface Site {
   /** That of the first `listen`. */
   readonly port: number
+  /** Answers from this context from now on. Open connections and half-filled forms go on. */
+  adopt(context: SiteContext): void
+  /** Shows visitors this certificate from now on, and says whether it is another. */
+  present(certificate: Credentials): boolean
   close(): Promise<void>
 }
 
@@ -49,20 +55,26 @@ const LISTEN_CURES: Readonly<Record<string, string>> = {
   EADDRNOTAVAIL: 'this machine does not have that address; correct "listen"',
 }
 
-export async function startSite(context: SiteContext): Promise<Site> {
-  const { settings, log } = context
+/** Reads the templates and the certificate that the settings name, and rejects if they are faulty. */
+export async function loadSiteFiles(settings: Settings): Promise<Credentials> {
   const [fault] = checkTemplates(settings)
   if (fault !== undefined) throw new OperatorError(fault)
+  return ensureCertificate(settings.server)
+}
 
-  const { hostname, publicPort, listen } = settings.server
+export async function startSite(context: SiteContext): Promise<Site> {
+  const routes = siteRoutes()
+  function hostFor(context: SiteContext) {
+    const { hostname, publicPort, proxyProtocol } = context.settings.server
+    return { host: hostname, publicPort, relays: proxyProtocol, answer: createDispatcher(context, routes) }
+  }
   const server = new GeminiServer({
-    certificate: await ensureCertificate(settings.server),
-    host: hostname,
-    publicPort,
-    answer: createDispatcher(context, siteRoutes()),
-    onFailure: (error) => survive(log, error, 'a response was cut short'),
+    ...hostFor(context),
+    certificate: await loadSiteFiles(context.settings),
+    onFailure: (error) => survive(context.log, error, 'a response was cut short'),
   })
 
+  const { listen } = context.settings.server
   const ports: number[] = []
   for (const { host, port } of listen) {
     // On its own, [::] takes IPv4 as well.
@@ -74,7 +86,16 @@ export async function startSite(context: SiteContext): Promise<Site> {
       throw listenError(host, port, error)
     }
   }
-  return { port: ports[0] ?? 0, close: () => server.close() }
+  return {
+    port: ports[0] ?? 0,
+    adopt: (next) => server.change(hostFor(next)),
+    present(certificate) {
+      const isAnother = certificate.cert !== server.certificate.cert
+      if (isAnother) server.change({ certificate })
+      return isAnother
+    },
+    close: () => server.close(),
+  }
 }
 
 export function listenError(host: string, port: number, error: unknown): OperatorError {

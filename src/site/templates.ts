@@ -20,10 +20,14 @@ type TemplateContext = { readonly settings: TemplateSettings }
 const EXTENSION = '.hbs'
 const PRINT = 'print'
 
-/** The built-in templates, with the operator's in place of those of the same name. Each is also a partial. */
+/**
+ * The built-in templates, with the operator's in place of those of the same name. Each is also a partial.
+ * A file that has been verified is never read again, so that a later edit cannot break a running site.
+ */
 export class Templates {
   readonly #handlebars = Handlebars.create()
   readonly #files: Map<string, string>
+  readonly #sources = new Map<string, string>()
   readonly #options: CompileOptions
 
   constructor(settings: TemplateSettings) {
@@ -62,7 +66,8 @@ export class Templates {
   }
 
   #parse(file: string): { program: hbs.AST.Program; partials: string[] } {
-    const source = new TextDecoder().decode(readFileSync(file)).replaceAll('\r\n', '\n')
+    const source = this.#sources.get(file) ?? new TextDecoder().decode(readFileSync(file)).replaceAll('\r\n', '\n')
+    this.#sources.set(file, source)
     const program = Handlebars.parseWithoutProcessing(source)
     const rewriter = new PrintRewriter()
     rewriter.accept(program)
@@ -80,7 +85,7 @@ export function checkTemplates(settings: TemplateSettings): string[] {
     return [`${settings.templates}: cannot read the folder of templates (${reasonOf(error)})`]
   }
 
-  const templates = new Templates(settings)
+  const templates = templatesFor(settings)
   const used = new Set(builtInFiles().keys())
   const faults: string[] = []
   for (const file of own.values()) {
@@ -167,14 +172,18 @@ export const GEMTEXT = 'text/gemini; lang=en'
 
 const loaded = new WeakMap<TemplateSettings, Templates>()
 
+function templatesFor(settings: TemplateSettings): Templates {
+  const templates = loaded.get(settings) ?? new Templates(settings)
+  loaded.set(settings, templates)
+  return templates
+}
+
 /**
  * The text of templates/NAME.hbs. Every value passes `safeText`, and one that is missing is an error.
  * For several lines at once, pass `Lines`.
  */
 export function render({ settings }: TemplateContext, name: string, data: object): string {
-  const templates = loaded.get(settings) ?? new Templates(settings)
-  loaded.set(settings, templates)
-  return templates.render(name, data)
+  return templatesFor(settings).render(name, data)
 }
 
 export function page(context: TemplateContext, name: string, data: object): Reply & { body: string } {

@@ -1,8 +1,12 @@
+import { once } from 'node:events'
+import { connect, type Socket } from 'node:net'
 import { request as callbackRequest, type IncomingResponse } from '@derhuerst/gemini'
 import type { Settings } from '../config/settings.ts'
 import { siteOrigin } from '../config/site-origin.ts'
-import { OperatorError, UsageError } from '../errors.ts'
+import { codeOf, messageOf, OperatorError, UsageError } from '../errors.ts'
 import { statusClass } from '../gemini/header.ts'
+import { inRanges } from '../gemini/network.ts'
+import { ANONYMOUS_PROXY_HEADER } from '../gemini/server/proxy-protocol.ts'
 import { type GeminiUrl, hasQuery, parseUrl, resolveLink } from '../gemini/url.ts'
 import { sitePath, siteUrl } from './site-url.ts'
 
@@ -48,19 +52,35 @@ function ownUrl(settings: Settings, text: string): GeminiUrl {
   return url
 }
 
-function request({ server }: Settings, url: GeminiUrl): Promise<IncomingResponse> {
-  const [{ host, port } = url] = server.listen
+async function request({ server }: Settings, url: GeminiUrl): Promise<IncomingResponse> {
+  const [{ host: listening, port } = url] = server.listen
+  const host = LOOPBACK_FOR[listening] ?? listening
+  const socket = connect({ host, port })
+  try {
+    await once(socket, 'connect', { signal: AbortSignal.timeout(CONNECT_TIMEOUT_MS) })
+    // A relay on this machine has the same address, so the capsule takes this connection for one of its own.
+    if (inRanges(server.proxyProtocol)(socket.localAddress ?? host)) socket.write(ANONYMOUS_PROXY_HEADER)
+    return await requestOver(socket, url)
+  } catch (error) {
+    socket.destroy()
+    const cause = codeOf(error) ?? messageOf(error)
+    const where = `${host} port ${port}`
+    if (cause === 'ETIMEDOUT' || cause === 'ABORT_ERR') {
+      throw new Unresponsive(`${where} has stopped responding; see "lupa status"`)
+    }
+    throw new OperatorError(`no capsule answers at ${where} (${cause}); start it with "lupa serve"`)
+  }
+}
+
+function requestOver(socket: Socket, url: GeminiUrl): Promise<IncomingResponse> {
   // No authority is trusted, or Node would call getPeerCertificate, which some curves crash.
-  const tlsOpt = { host: LOOPBACK_FOR[host] ?? host, port, servername: '', rejectUnauthorized: false, ca: [] }
+  const tlsOpt = { socket, servername: '', rejectUnauthorized: false, ca: [] }
   return new Promise((resolve, reject) => {
     callbackRequest(url.href, { tlsOpt, connectTimeout: CONNECT_TIMEOUT_MS }, (error, response) => {
       // The library makes an error of a request for a client certificate.
       const answered = error?.res ?? response
-      if (answered) return resolve(answered)
-      const cause = error?.code ?? error?.message
-      const where = `${tlsOpt.host} port ${port}`
-      if (cause === 'ETIMEDOUT') return reject(new Unresponsive(`${where} has stopped responding; see "lupa status"`))
-      reject(new OperatorError(`no capsule answers at ${where} (${cause}); start it with "lupa serve"`))
+      if (answered) resolve(answered)
+      else reject(error)
     })
   })
 }

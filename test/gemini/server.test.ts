@@ -34,6 +34,7 @@ async function serve({ address = '127.0.0.1', ...options } = {}) {
     certificate,
     host: 'own.test',
     publicPort: 1965,
+    relays: [],
     answer: echo,
     onFailure,
     ...options,

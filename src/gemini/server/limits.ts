@@ -29,6 +29,9 @@ export const SERVER_LIMITS: ServerLimits = {
   lingerMs: 2000,
 }
 
+/** Stands for all connections whose relay has yet to name the client. */
+const UNNAMED = ''
+
 /** The open connections of each client. Decides before the TLS handshake, so that a refusal is cheap. */
 export class Admission {
   readonly #limits: ServerLimits
@@ -39,12 +42,12 @@ export class Admission {
     this.#limits = limits
   }
 
-  admit(socket: Socket): boolean {
-    // A connection that was reset while it waited has no address.
-    if (socket.remoteAddress === undefined) return false
-    const client = networkOf(socket.remoteAddress)
+  /** A relay's connection is admitted twice: with no address at first, and again when it has named its client. */
+  admit(socket: Socket, address: string | null): boolean {
+    this.#forget(UNNAMED, socket)
+    const client = address === null ? UNNAMED : networkOf(address)
     const own = this.#held.get(client) ?? new Set()
-    if (own.size >= this.#limits.connectionsPerClient) return false
+    if (client !== UNNAMED && own.size >= this.#limits.connectionsPerClient) return false
     if (this.#total >= this.#limits.connections && !this.#evictFromClientHoldingOver(own.size)) return false
 
     this.#held.set(client, own.add(socket))

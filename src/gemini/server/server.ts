@@ -4,11 +4,12 @@ import type { TLSSocket } from 'node:tls'
 import { createServer, type IncomingRequest, type OutgoingResponse } from '@derhuerst/gemini'
 import { within } from '../../wait.ts'
 import { fingerprintOf } from '../certificate.ts'
-import { portOf } from '../network.ts'
+import { inRanges, portOf } from '../network.ts'
 import { serverAlgorithms } from '../tls-algorithms.ts'
 import type { GeminiUrl } from '../url.ts'
 import { Admission, SERVER_LIMITS, type ServerLimits } from './limits.ts'
 import type { Credentials } from './own-certificate.ts'
+import { readProxyHeader } from './proxy-protocol.ts'
 import { type Reply, sendReply } from './reply.ts'
 import { CRLF, judgeRequest, readRequestLine } from './request.ts'
 
@@ -19,16 +20,28 @@ export interface Visit {
   readonly fingerprint: string | null
 }
 
-interface ServerOptions {
+/** What may change while the server runs. */
+interface VirtualHost {
   readonly certificate: Credentials
   /** The canonical host that requests must name. */
   readonly host: string
   /** The port that requests must name, if not the one they arrive on. */
   readonly publicPort: number | null
-  readonly limits?: Partial<ServerLimits>
+  /** The ranges whose connections begin with a PROXY header. */
+  readonly relays: readonly string[]
   answer(visit: Visit): Promise<Reply>
+}
+
+interface ServerOptions extends VirtualHost {
+  readonly limits?: Partial<ServerLimits>
   /** An answer failed, and its connection was cut. */
   onFailure(error: unknown): void
+}
+
+interface Connection {
+  clientAddress: string
+  /** Sets the deadline anew. */
+  allow(ms: number): void
 }
 
 /** The library's two pipelines alone come close to the ten at which Node warns of a leak. */
@@ -41,13 +54,13 @@ const LATE: Reply = { status: 41, meta: 'This page is not ready yet. Please try 
  * split between packets and keeps idle sockets, so it sees a connection only once that has made a valid request.
  */
 export class GeminiServer {
-  readonly #options: ServerOptions
+  #options: ServerOptions
   readonly #limits: ServerLimits
   readonly #admission: Admission
   readonly #library: ReturnType<typeof createServer>
   readonly #listeners: Server[] = []
   /** By the two ends of the connection, which is all that a TCP socket and the TLS socket over it publicly share. */
-  readonly #deadlines = new Map<string, (ms: number) => void>()
+  readonly #connections = new Map<string, Connection>()
   readonly #visits = new WeakMap<TLSSocket, Visit>()
   #answering = 0
 
@@ -62,6 +75,16 @@ export class GeminiServer {
     this.#library.removeAllListeners('secureConnection')
     this.#library.on('secureConnection', (socket) => this.#screenRequest(socket, () => serve?.(socket)))
     this.#library.on('tlsClientError', (_error, socket) => socket.destroy())
+  }
+
+  get certificate(): Credentials {
+    return this.#options.certificate
+  }
+
+  /** Takes effect with the next connection. */
+  change(changes: Partial<VirtualHost>): void {
+    if (changes.certificate) this.#library.setSecureContext({ ...changes.certificate, ...serverAlgorithms() })
+    this.#options = { ...this.#options, ...changes }
   }
 
   /** Gives the port, and rejects with the system's error. `ipv6Only` leaves IPv4 to another listener. */
@@ -81,10 +104,20 @@ export class GeminiServer {
 
   #accept(socket: Socket): void {
     socket.on('error', () => socket.destroy())
-    if (!this.#admission.admit(socket)) {
-      socket.destroy()
-      return
+    // A connection that was reset while it waited has no address.
+    if (socket.remoteAddress === undefined) return void socket.destroy()
+    const connection = this.#track(socket, socket.remoteAddress)
+    const handOver = (visitor: string | null) => {
+      connection.clientAddress = visitor ?? connection.clientAddress
+      if (this.#admission.admit(socket, connection.clientAddress)) this.#library.emit('connection', socket)
+      else socket.destroy()
     }
+    if (!inRanges(this.#options.relays)(socket.remoteAddress)) handOver(null)
+    else if (this.#admission.admit(socket, null)) readProxyHeader(socket, handOver)
+    else socket.destroy()
+  }
+
+  #track(socket: Socket, clientAddress: string): Connection {
     const ends = endsOf(socket)
     let timer: NodeJS.Timeout | undefined
     const allow = (ms: number) => {
@@ -92,22 +125,24 @@ export class GeminiServer {
       if (!socket.destroyed) timer = setTimeout(() => socket.destroy(), ms)
     }
     allow(this.#limits.requestMs)
-    this.#deadlines.set(ends, allow)
+    const connection = { clientAddress, allow }
+    this.#connections.set(ends, connection)
     socket.once('close', () => {
       clearTimeout(timer)
-      if (this.#deadlines.get(ends) === allow) this.#deadlines.delete(ends)
+      if (this.#connections.get(ends) === connection) this.#connections.delete(ends)
     })
-    this.#library.emit('connection', socket)
+    return connection
   }
 
   #screenRequest(socket: TLSSocket, serve: () => void): void {
     socket.on('error', () => socket.destroy())
-    const { remoteAddress, localPort } = socket
-    const allow = this.#deadlines.get(endsOf(socket))
-    if (allow === undefined || remoteAddress === undefined || localPort === undefined) {
+    const { localPort } = socket
+    const connection = this.#connections.get(endsOf(socket))
+    if (connection === undefined || localPort === undefined) {
       socket.destroy()
       return
     }
+    const { clientAddress, allow } = connection
     // Some clients close their side as soon as they have sent the request.
     socket.allowHalfOpen = true
     socket.setMaxListeners(SOCKET_LISTENERS)
@@ -123,7 +158,7 @@ export class GeminiServer {
         socket.resume().end(`${judged.status} ${judged.meta}\r\n`)
         return
       }
-      this.#visits.set(socket, { url: judged.url, clientAddress: remoteAddress, fingerprint })
+      this.#visits.set(socket, { url: judged.url, clientAddress, fingerprint })
       // A client certificate is only a name here. The library would drop one that an unknown authority has signed,
       // and would read it by a call that some curves crash.
       Object.assign(socket, { authorizationError: null, getPeerCertificate: () => null })

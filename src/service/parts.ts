@@ -1,0 +1,73 @@
+import { startCrawler } from '../census/rejudge.ts'
+import { refreshOldRules } from '../census/robots-refresh.ts'
+import { runRound } from '../census/round.ts'
+import { addSeeds, withConfiguredSeeds } from '../census/seeds.ts'
+import type { Settings } from '../config/settings.ts'
+import type { Database } from '../db/queryable.ts'
+import { serveJobs } from '../jobs/service.ts'
+import type { Log } from '../log.ts'
+import type { SiteContext } from '../site/route.ts'
+import { startLiveDataset } from '../statistics/dataset/live.ts'
+import { startLiveFigures } from '../statistics/live.ts'
+import { recordHistory } from '../statistics/recorder.ts'
+import { within } from '../wait.ts'
+import { scheduleTask } from './scheduled-task.ts'
+
+/** All of the service that works by the settings which it was started with. */
+export interface Parts {
+  readonly context: SiteContext
+  stop(): Promise<void>
+}
+
+const HISTORY_SCHEDULE = '* * * * *'
+/** A count cannot be cut short. Left to itself, it ends with the database's connections. */
+const DATASET_STOP_MS = 1000
+
+/** Starts the figures, the crawler, the jobs and their schedules. The context's `wake` starts a round. */
+export async function startParts(db: Database, settings: Settings, log: Log): Promise<Parts> {
+  const stopping = new AbortController()
+  const { signal } = stopping
+  const stoppers: (() => Promise<void>)[] = []
+  async function stop() {
+    stopping.abort()
+    for (const stopPart of stoppers.splice(0).reverse()) await stopPart()
+  }
+
+  try {
+    await addSeeds(db, settings, withConfiguredSeeds(settings, []))
+    const figures = startLiveFigures({ db, settings, log })
+    // First of all, since pages and the history may be waiting for the figures.
+    signal.addEventListener('abort', () => void figures.stop())
+    const crawler = await startCrawler({ db, settings, log, command: 'serve' })
+    stoppers.push(() => crawler.stop())
+
+    function schedule(name: string, cron: string, work: () => Promise<unknown>) {
+      const task = scheduleTask({ name, cron, log, signal }, work)
+      stoppers.push(() => task.ended)
+      return task
+    }
+    const rounds = schedule('round', settings.crawl.schedule, async () => {
+      const summary = await runRound(crawler, { signal })
+      log[summary.answered + summary.failed > 0 ? 'info' : 'debug'](summary, 'a round ended')
+    })
+    const history = schedule('history', HISTORY_SCHEDULE, () => recordHistory({ db, settings, log, figures }))
+    schedule('robots.txt refresh', settings.robots.schedule, () => refreshOldRules(crawler, signal))
+
+    function wake() {
+      crawler.wake()
+      rounds.runSoon()
+    }
+    const dataset = startLiveDataset({ db, settings, log, figures, signal })
+    stoppers.push(() => within(DATASET_STOP_MS, dataset.ended, undefined))
+
+    const jobs = serveJobs({ crawler, db, settings, log, signal }).catch((error) =>
+      log.error({ err: error }, 'jobs have stopped'),
+    )
+    stoppers.push(() => jobs)
+    history.runSoon()
+    return { context: { db, settings, log, figures, dataset, wake }, stop }
+  } catch (error) {
+    await stop()
+    throw error
+  }
+}

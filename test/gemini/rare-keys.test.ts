@@ -44,7 +44,7 @@ async function crawl(options) {
     connectTimeoutMs: 20_000,
     maxSize: 1000,
     wantsCertificate: true,
-    keepsBody: () => true,
+    bodyUse: () => 'keep',
     signal: new AbortController().signal,
   })
 }

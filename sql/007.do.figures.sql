@@ -22,6 +22,10 @@ ALTER TABLE capsules
 -- Null for a certificate that has not been seen since this column was added, or whose key cannot be read.
 ALTER TABLE certificates ADD key_fingerprint text;
 
+-- So that the links to a popular URL can be read a part at a time.
+DROP INDEX links_by_target;
+CREATE INDEX links_by_target ON links (to_capsule_id, to_path, from_capsule_id);
+
 DROP VIEW known_urls;
 CREATE VIEW known_urls AS
 SELECT *, recent AND status = 20 AS working,
@@ -32,7 +36,8 @@ SELECT *, recent AND status = 20 AS working,
 FROM (
   SELECT *, coalesce(recent_until > now(), false) AS recent
   FROM (
-    SELECT *, answered_at + CASE status WHEN 52 THEN interval '107 days' ELSE interval '31 days' END AS recent_until
+    -- In hours, since adding days consults the calendar for each row.
+    SELECT *, answered_at + CASE status WHEN 52 THEN 107 ELSE 31 END * interval '24 hours' AS recent_until
     FROM urls
   ) dated
 ) known;
@@ -41,6 +46,7 @@ FROM (
 -- is counted again where it is missing.
 CREATE UNLOGGED TABLE capsule_counts (
   capsule_id integer PRIMARY KEY REFERENCES capsules ON DELETE CASCADE,
+  count_number bigint NOT NULL,
   counted_at timestamptz NOT NULL,
   -- The row holds until an answer stops being recent, the capsule is marked as changed, or one of these two differs.
   valid_until timestamptz,
@@ -68,7 +74,12 @@ ALTER TABLE capsule_counts ALTER details SET STORAGE EXTERNAL, ALTER hashes SET 
 
 -- Capsules whose URLs, or the links to them, have changed since they were counted. Triggers write the marks, so that
 -- no writer can forget to.
-CREATE UNLOGGED TABLE changed_capsules (capsule_id integer NOT NULL);
+CREATE UNLOGGED TABLE changed_capsules (
+  capsule_id integer NOT NULL,
+  -- The count that has taken the mark, and deletes it when it is saved.
+  count_number bigint
+);
+CREATE SEQUENCE count_numbers;
 CREATE INDEX changed_capsules_by_id ON changed_capsules (capsule_id);
 
 -- Nobody waits here. A writer shares the lock on an existing mark, which keeps a count from taking it away before the
@@ -76,7 +87,7 @@ CREATE INDEX changed_capsules_by_id ON changed_capsules (capsule_id);
 CREATE FUNCTION mark_changed(ids integer[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   INSERT INTO changed_capsules SELECT id FROM unnest(ids) id
-  WHERE NOT EXISTS (SELECT FROM changed_capsules WHERE capsule_id = id FOR KEY SHARE SKIP LOCKED);
+  WHERE NOT EXISTS (SELECT FROM changed_capsules WHERE capsule_id = id AND count_number IS NULL FOR KEY SHARE SKIP LOCKED);
 END $$;
 
 CREATE FUNCTION mark_changed_urls() RETURNS trigger LANGUAGE plpgsql AS $$

@@ -1,8 +1,10 @@
 import fc from 'fast-check'
 import { afterAll, beforeEach, expect, test } from 'vitest'
 import { listKnownCapsules } from '../../src/db/statistics/capsules.ts'
-import { findStaleCapsules, inSteps } from '../../src/db/statistics/counts.ts'
+import { findStaleCapsules } from '../../src/db/statistics/counts.ts'
+import { inSteps, MAX_STEP_ROWS } from '../../src/db/statistics/steps.ts'
 import { countDifferentHashes } from '../../src/statistics/count/distributions.ts'
+import { recount } from '../../src/statistics/count/recount.ts'
 import { measure } from '../../src/statistics/measure.ts'
 import { makeDatabase } from '../support/database.ts'
 import { addCapsules, capsule, daysAgo, emptyCensus, hashOf, insert, unanswered, url } from './rows.ts'
@@ -129,6 +131,64 @@ test.runIf(db.kind === 'server')('a change that is committed during a count is i
     expect(await total()).toBe(100)
   })
   expect(await total()).toBe(7)
+})
+
+/** The database, on which `meanwhile` happens between a count's reading and its saving. */
+const interrupted = (meanwhile) => {
+  let transactions = 0
+  const transaction = async (work) => {
+    if (++transactions === 4) await meanwhile()
+    return db.transaction(work)
+  }
+  return { query: (sql, values) => db.query(sql, values), transaction }
+}
+
+test('a count that is overtaken or cut off leaves nothing stale behind', async () => {
+  const settings = { statistics: { directories: [] } }
+  const resize = (size) => db.query('UPDATE urls SET size = $1', [size])
+  const total = async () => (await measure(db, settings)).figures.sizes.total
+  await addCapsules(db, [capsule('a.test')])
+  await recount(
+    interrupted(() => resize(1)),
+    settings,
+  )
+  expect(await total()).toBe(1)
+
+  await resize(2)
+  await recount(
+    interrupted(() => resize(3).then(total)),
+    settings,
+  )
+  expect(await total()).toBe(3)
+
+  await resize(4)
+  await expect(
+    recount(
+      interrupted(() => Promise.reject(new Error('killed'))),
+      settings,
+    ),
+  ).rejects.toThrow('killed')
+  expect(await total()).toBe(4)
+})
+
+test('URLs and links count once where they are read in several parts', async () => {
+  const many = MAX_STEP_ROWS + 100
+  const urls = Array.from({ length: many }, (_, n) => url(n ? `/${n}` : '/', { content_hash: hashOf(`${n}`) }))
+  await addCapsules(db, [
+    capsule('small.test'),
+    capsule('other.test'),
+    capsule('a.test', { urls }),
+    capsule('www.a.test', { urls }),
+  ])
+  await db.query(
+    "INSERT INTO links SELECT 10 + n, target, path, '/' FROM generate_series(1, $1) n, generate_series(1, 2) target, unnest('{/,/x}'::text[]) path",
+    [many],
+  )
+  expect(await counted()).toMatchObject({
+    urls: { known: 2 + 2 * many, distinct: 2 + many },
+    capsules: { copies: 1 },
+    links: { checked: 4 * many, maxIncoming: many },
+  })
 })
 
 test('hashes count once however many steps and passes it takes', async () => {

@@ -1,7 +1,8 @@
 // Reads the capsules with their kept counts, to be added up.
 
 import type { Queryable } from '../queryable.ts'
-import type { CapsuleSize, CountDetails } from './counts.ts'
+import type { CountDetails } from './counts.ts'
+import type { CapsuleSize } from './steps.ts'
 
 export const NEW_FOR_DAYS = 7
 export const EXPIRING_WITHIN_DAYS = 30

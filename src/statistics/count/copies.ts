@@ -1,14 +1,9 @@
 // Which capsules are copies of others.
 
 import type { Database } from '../../db/queryable.ts'
-import {
-  byKeys,
-  findLookalikes,
-  inSteps,
-  type Lookalike,
-  readPageKeys,
-  saveCopies,
-} from '../../db/statistics/counts.ts'
+import { findLookalikes, type Lookalike, saveCopies } from '../../db/statistics/counts.ts'
+import { byKeys, inSteps } from '../../db/statistics/steps.ts'
+import { readPageKeys } from '../../db/statistics/summaries.ts'
 import { byText } from './tallies.ts'
 
 interface Candidate extends Lookalike {
@@ -19,9 +14,11 @@ interface Candidate extends Lookalike {
 /** Compares again the capsules with one root hash, wherever one of them has changed. */
 export async function compareLookalikes(db: Database): Promise<void> {
   for (const { version, capsules } of await findLookalikes(db)) {
-    const pagesOf = new Map<number, Set<number>>()
+    const pagesOf = new Map(capsules.map(({ id }) => [id, new Set<number>()]))
     for (const ids of inSteps(capsules)) {
-      for (const { id, pages } of await byKeys(db, (tx) => readPageKeys(tx, ids))) pagesOf.set(id, new Set(pages))
+      for (const { capsuleId, pages } of await readPageKeys(db, ids)) {
+        for (const page of pages) pagesOf.get(capsuleId)?.add(page)
+      }
     }
     const originals = findOriginals(capsules.map((one) => ({ ...one, pages: pagesOf.get(one.id) ?? new Set() })))
     for (const ids of inSteps(capsules.map(({ id }) => ({ id, urls: 0 })))) {

@@ -2,8 +2,8 @@
 
 import type { Database } from '../../db/queryable.ts'
 import { readHashes } from '../../db/statistics/capsules.ts'
-import { byKeys } from '../../db/statistics/counts.ts'
 import type { Figures, Tally } from '../../db/statistics/measurement.ts'
+import { byKeys } from '../../db/statistics/steps.ts'
 
 /** Size → how many URLs have it. There are far fewer sizes than URLs. */
 export type Sizes = ReadonlyMap<number, number>

@@ -1,8 +1,10 @@
 // Brings the counts that are kept for each capsule up to date.
 
 import type { Settings } from '../../config/settings.ts'
-import type { Database, Queryable } from '../../db/queryable.ts'
+import type { Database } from '../../db/queryable.ts'
 import * as kept from '../../db/statistics/counts.ts'
+import { byKeys, inSteps } from '../../db/statistics/steps.ts'
+import { findLinkTargets, groupUrls, type LinkTarget, type UrlGroup } from '../../db/statistics/summaries.ts'
 import { compareLookalikes } from './copies.ts'
 import { byText, Counts, increase, Ranking } from './tallies.ts'
 
@@ -12,17 +14,15 @@ const HASH_IN_HEX = /.{16}/g
 /** Counts the capsules that have changed or aged, a few at a time. After it, the view `capsule_facts` is current. */
 export async function recount(db: Database, { statistics }: Pick<Settings, 'statistics'>): Promise<void> {
   const directoryIds = await kept.findDirectoryIds(db, statistics.directories)
-  for (const ids of kept.inSteps(await kept.findStaleCapsules(db, directoryIds))) {
-    await kept.byKeys(db, (tx) => countCapsules(tx, ids, directoryIds))
-  }
+  for (const ids of inSteps(await kept.findStaleCapsules(db, directoryIds))) await countCapsules(db, ids, directoryIds)
   await compareLookalikes(db)
 }
 
-async function countCapsules(tx: Queryable, ids: readonly number[], directoryIds: readonly number[]): Promise<void> {
-  await kept.takeMarks(tx, ids)
-  const capsules = await kept.readReachability(tx, ids)
-  const groups = await kept.groupUrls(tx, ids)
-  const targets = await kept.findLinkTargets(tx, ids)
+async function countCapsules(db: Database, ids: readonly number[], directoryIds: readonly number[]): Promise<void> {
+  const number = await byKeys(db, (tx) => kept.beginCount(tx, ids))
+  const capsules = await kept.readReachability(db, ids)
+  const groups = await groupUrls(db, ids)
+  const targets = await findLinkTargets(db, ids)
   const rows = capsules.map(({ id, unreachable }) => {
     const isOwn = ({ capsuleId }: { capsuleId: number }) => capsuleId === id
     const counts = new Counts()
@@ -45,11 +45,11 @@ async function countCapsules(tx: Queryable, ids: readonly number[], directoryIds
       hashes,
     }
   })
-  await kept.saveCounts(tx, rows, directoryIds)
+  await byKeys(db, (tx) => kept.saveCounts(tx, rows, directoryIds, number))
 }
 
-function countUrls(counts: Counts, group: kept.UrlGroup): void {
-  const { urls, outcome } = group
+function countUrls(counts: Counts, group: UrlGroup): void {
+  const { rows: urls, outcome } = group
   counts.add('urls.known', urls)
   counts.add(`urls.${outcome}`, urls)
   if (outcome === 'failed') counts.addTo('failureReasons', group.reason, urls)
@@ -82,7 +82,7 @@ function countUrls(counts: Counts, group: kept.UrlGroup): void {
 }
 
 /** What cannot be added up without the other capsules: sizes, hashes, and posts, which a copy does not add. */
-function describePages(working: readonly kept.UrlGroup[]) {
+function describePages(working: readonly UrlGroup[]) {
   const posts = new Map<string, number>()
   for (const date of working.flatMap(({ postDates }) => postDates)) increase(posts, date.slice(0, 7))
   return {
@@ -96,7 +96,7 @@ function describePages(working: readonly kept.UrlGroup[]) {
 /** Of the links to one capsule. Link rot counts each link; backlinks count each capsule once, and no directory. */
 function countLinks(
   counts: Counts,
-  targets: readonly kept.LinkTarget[],
+  targets: readonly LinkTarget[],
   unreachable: boolean,
   directoryIds: readonly number[],
 ) {
@@ -105,7 +105,7 @@ function countLinks(
     (one, other) => other.incoming - one.incoming || byText(one.path, other.path),
   )
   let maxIncoming = 0
-  for (const { path, links, sources, outcome, working, hidden, dead } of targets) {
+  for (const { lastPath: path, links, sources, outcome, working, hidden, dead } of targets) {
     const isDead = dead ?? unreachable
     if (isDead) counts.add('links.dead', links)
     if (isDead || outcome === 'answered') counts.add('links.checked', links)

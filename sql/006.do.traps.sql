@@ -13,7 +13,8 @@ ALTER TABLE urls ALTER first_seen_at SET DEFAULT now();
 ALTER TABLE capsules ADD trap_hit boolean NOT NULL DEFAULT false;
 
 ALTER TABLE urls
-  -- When a page last linked or redirected to it. Kept up only while it is dead or a repeat, and so may be removed.
+  -- When a page last linked or redirected to it. Kept up only while it may be removed: while it is dead, and from when
+  -- it became a repeat or a redirect.
   ADD linked_at timestamptz,
   -- A short hash of the latest answer's text without its link targets: 0 unless that was 2x, null before the first.
   ADD text_hash integer,
@@ -47,10 +48,9 @@ CREATE TABLE repeated_texts (
 UPDATE urls SET linked_at = now()
 WHERE dead_since IS NOT NULL OR capsule_id IN (SELECT id FROM capsules WHERE unreachable_since IS NOT NULL);
 
--- Verdicts by the former path rule are put behind a text that no page shows, so that they lapse in the next round.
-UPDATE urls SET behind = 0 WHERE reason = 'trap';
-INSERT INTO repeated_texts SELECT DISTINCT capsule_id, 0, NULL::integer, 0, 0, '{}'::integer[], true
-FROM urls WHERE reason = 'trap';
-UPDATE capsules SET trap_hit = true WHERE id IN (SELECT capsule_id FROM repeated_texts);
+-- What only the former path rule skipped is put behind a text that no page shows. The next round tries these URLs
+-- for as long as they bring something new.
+UPDATE urls SET behind = 0 WHERE reason = 'trap' AND split_part(path, '?', 1) || '/' !~ '(/[^/]*)\1{4}/';
+UPDATE capsules SET trap_hit = true WHERE id IN (SELECT capsule_id FROM urls WHERE reason = 'trap');
 
 UPDATE capsules SET cap_hit = 'urls-per-capsule' WHERE cap_hit = 'urls-per-lodger';

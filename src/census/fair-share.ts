@@ -9,9 +9,9 @@ export interface Claim {
   readonly state: (typeof STATES)[number]
 }
 
-/** Folders with less than this part of the cap never give way, or an endless supply of new ones would never let a crawl end. */
+/** A folder keeps this part of the cap whatever comes, or an endless supply of new ones would never let a crawl end. */
 const PROTECTED_SHARE = 1 / 200
-const MIN_PROTECTED_URLS = 2
+const MIN_PROTECTED_URLS = 4
 /** A path with its queries counts as a folder too. */
 const FOLDER = /[^/?]*[/?]/y
 

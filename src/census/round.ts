@@ -61,8 +61,8 @@ export async function runRound(
     let removed = 0
     try {
       await closeRound(db, round.id, endedBecause)
-      removed = await removeLongDeadUrls(db, signal)
       await liftBygoneTraps(db, signal)
+      removed = await removeLongDeadUrls(db, signal)
       if (!signal.aborted) await db.transaction(saveBrokenLinkEvents)
       await checkWarmUp(db)
     } catch (error) {

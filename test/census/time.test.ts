@@ -54,6 +54,23 @@ test('an unreachable capsule backs off as a whole, goes after 46 days, and can c
   expect(await fates()).toEqual({ 'a.test/': 20, 'a.test/x': 51, 'a.test/y': 51 })
 })
 
+test('a dead URL stays while a working page links to it, and goes 46 days after the last link', async () => {
+  const pages = { '/': linksTo('/lost', '/moved', '//dead.test/deep', '//empty.test/deep'), '/moved': '31 /gone\r\n' }
+  const { add, round, passTime, fates } = await crawling([{ host: 'a.test', pages }, { host: 'empty.test' }])
+  const after = async (days) => {
+    await passTime(`${days} days`)
+    await round()
+    return Object.keys(await fates())
+  }
+  await add('a.test')
+  const known = await after(0)
+  expect(known).toHaveLength(8)
+  for (const days of [25, 25]) expect(await after(days)).toEqual(known)
+  pages['/'] = linksTo('/moved')
+  for (const days of [20, 20]) expect(await after(days)).toEqual(known)
+  expect(await after(15)).toEqual(['a.test/', 'a.test/gone', 'a.test/moved'])
+})
+
 test('a clock that jumps ahead removes nothing that is not tried again', async () => {
   const pages = { '/': linksTo('/back') }
   const { add, round, passTime, fates } = await crawling([{ host: 'a.test', pages }])

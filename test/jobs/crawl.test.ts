@@ -72,6 +72,15 @@ beforeAll(async () => {
       host: 'cinema.test',
       pages: { '/': linksTo('/film'), '/film': (socket) => socket.write('20 video/mp4\r\nreel') },
     },
+    {
+      host: 'trap.test',
+      pages: { '/': linksTo('/in/', '/0/'), '/20/': linksTo('/in/b/a/b/a/b/'), '/in/b/a/b/a/b/': gemtext('wolf') },
+      otherwise: (path) => {
+        if (path.startsWith('/in/')) return linksTo('a/', 'b/', 'c/')
+        const [, number, image] = /^\/(\d+)\/(image)?$/.exec(path) ?? []
+        return number && (image ? `20 image/png\r\n${number}` : linksTo('image', `../${+number + 1}/`))
+      },
+    },
     { host: 'plain.test', otherwise: () => gemtext('wolf') },
     { host: 'maze.test', otherwise: (path) => linksTo(...range(9999).map((index) => `?${index}`), `${path}x`) },
     ...range(6).map((index) => ({
@@ -137,6 +146,17 @@ test("a lodger's unreadable robots.txt postpones that lodger alone", async () =>
   expect(statuses).toEqual({ 'shared.test/~busy/': 'postponed', 'shared.test/~fine/': '20' })
   expect(summary.counts.fetched).toBe(1)
   expect(space.pathsAsked('shared.test')).not.toContain('/~busy/')
+})
+
+test('a job leaves a trap, but follows the gallery beside it, and a link into it from a real page', async () => {
+  const job = await run({ seeds: ['trap.test'] })
+  const inTrap = Object.keys(job.statuses).filter((url) => url.startsWith('trap.test/in/'))
+  expect(job.statuses).toMatchObject({ 'trap.test/19/image': '20', 'trap.test/in/b/a/b/a/b/': '20' })
+  expect(space.pathsAsked('trap.test').filter((path) => path.startsWith('/in/')).length).toBeLessThanOrEqual(200)
+  expect(job.run).toMatchObject({
+    endedBecause: 'done',
+    counts: { crawlStatus: { trap: inTrap.filter((url) => job.statuses[url] !== '20').length } },
+  })
 })
 
 test('follow-queries lets a job fetch queries', async () => {

@@ -9,28 +9,33 @@ const RECENTLY = "now() - interval '31 days'"
 const DEAD_URL = `dead_since < ${LONG_AGO} AND fetched_at > ${RECENTLY}`
 // A failed try leaves the capsule in back-off, which puts ready_at after that try.
 const DEAD_CAPSULE = `url_count > 0 AND unreachable_since < ${LONG_AGO} AND ready_at > now()`
+const UNLINKED = `coalesce(urls.linked_at, urls.first_seen_at, '-infinity') < ${LONG_AGO}`
 
-const lastLinked = (url: string) => `coalesce(${url}.linked_at, ${url}.first_seen_at, '-infinity')`
-
-/** A page that puts a new token in its links would else leave more ways into a trap behind at every visit. */
-const FORSAKEN_REPEATS = `
-  SELECT u.capsule_id, u.path FROM repeated_texts t
-    JOIN urls u ON u.capsule_id = t.capsule_id AND u.text_hash = t.text_hash AND u.is_repeat AND u.behind IS NULL
-    JOIN urls referrer ON referrer.capsule_id = u.referrer_capsule_id AND referrer.path = u.referrer_path
-  WHERE t.is_trap AND t.run_id IS NULL AND ${lastLinked('u')} < referrer.answered_at - interval '1 day'`
+/**
+ * A page that puts a new token in its links would else leave more ways into a trap behind at every visit. So repeats and
+ * redirects beside a trap go once nothing links to them, and what a trap kept out goes with its referrer.
+ */
+const FORSAKEN_URLS = `
+  SELECT u.capsule_id, u.path FROM urls u
+    LEFT JOIN urls referrer ON referrer.capsule_id = u.capsule_id AND referrer.path = u.referrer_path
+  WHERE u.capsule_id IN (SELECT capsule_id FROM repeated_texts WHERE is_trap AND run_id IS NULL
+      UNION SELECT id FROM capsules WHERE trap_hit)
+    AND u.referrer_capsule_id = u.capsule_id AND u.path <> '/'
+    AND (u.reason = 'trap' AND coalesce(referrer.status >= 50, true)
+      OR u.behind IS NULL AND (u.is_repeat OR u.redirect_to IS NOT NULL) AND referrer.dead_since IS NULL
+        AND u.linked_at < coalesce(referrer.answered_at, u.answered_at) - interval '1 day')`
 
 /** Of one capsule, or of all. Where nothing works, the root goes last, since it shows why. */
 export function findRemovableUrls(db: Queryable, deadDays: number, capsuleId: number | null) {
-  const unlinked = `${lastLinked('urls')} < ${LONG_AGO}`
   return db.query<{ id: number; paths: string[] }>(
     `SELECT capsule_id AS id, array_agg(path) AS paths FROM (
-       SELECT capsule_id, path FROM urls WHERE ${DEAD_URL} AND ${unlinked}
-       UNION SELECT capsule_id, path FROM capsules JOIN urls ON capsule_id = id WHERE ${DEAD_CAPSULE} AND ${unlinked}
-       UNION ${FORSAKEN_REPEATS}
+       SELECT capsule_id, path FROM urls WHERE ${DEAD_URL} AND ${UNLINKED}
+       UNION SELECT capsule_id, path FROM capsules JOIN urls ON capsule_id = id WHERE ${DEAD_CAPSULE} AND ${UNLINKED}
+       UNION ${FORSAKEN_URLS}
      ) removable
      WHERE ($2::int IS NULL OR capsule_id = $2) AND (path <> '/' OR NOT EXISTS (
        SELECT FROM capsules JOIN urls ON capsule_id = id
-       WHERE id = removable.capsule_id AND NOT ${unlinked}
+       WHERE id = removable.capsule_id AND NOT ${UNLINKED}
          AND (unreachable_since IS NOT NULL OR NOT EXISTS (SELECT FROM urls WHERE capsule_id = id AND status = 20))))
      GROUP BY 1`,
     [deadDays, capsuleId],
@@ -90,11 +95,11 @@ export async function saveSkipSettings(db: Queryable, value: string): Promise<vo
   await db.query('UPDATE census SET skip_settings = $1', [value])
 }
 
-/** Capsules with a URL whose fate `follow-queries` or `allow-private` decides. */
+/** Capsules with a URL whose fate `follow-queries` or `allow-private` decides, or a former path rule did. */
 export function findCapsulesUnderSkipSettings(db: Queryable) {
   return db.query<{ id: number; name: string }>(
     `SELECT id, name FROM capsules
-     WHERE id IN (SELECT capsule_id FROM urls WHERE reason = 'private-address' OR strpos(path, '?') > 0)`,
+     WHERE id IN (SELECT capsule_id FROM urls WHERE reason = 'private-address' OR strpos(path, '?') > 0 OR behind = 0)`,
   )
 }
 

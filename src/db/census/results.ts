@@ -43,7 +43,9 @@ export const saveAnswers = withRows(
      status = g.status, ${ifRead('g.size', 'size')}, media_type = "mediaType", charset = g.charset, languages = g.languages,
      redirect_to = "redirectTo", ${ifRead('g.truncated', 'truncated')}, wrong_encoding = "wrongEncoding", close_notify = "closeNotify",
      ${ifRead('CASE WHEN "isLargeFile" THEN now() END', 'body_read_at')}, ${ifRead(`decode("contentHash", 'hex')`, 'content_hash')},
-     text_hash = "textHash", is_repeat = "isRepeat", detected_language = "detectedLanguage",
+     text_hash = "textHash", is_repeat = "isRepeat",
+     linked_at = CASE WHEN "isRepeat" AND is_repeat IS NOT TRUE OR "redirectTo" IS NOT NULL AND redirect_to IS NULL
+       THEN now() ELSE linked_at END, detected_language = "detectedLanguage",
      gemini_links = "geminiLinks", web_links = "webLinks", gopher_links = "gopherLinks", other_links = "otherLinks",
      changed_at = CASE WHEN content_hash <> decode("contentHash", 'hex') THEN now() ELSE changed_at END
    FROM given g WHERE ${THIS_URL}`,

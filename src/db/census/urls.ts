@@ -20,7 +20,7 @@ export function findNews(tx: Queryable, found: readonly (Row<typeof FOUND_URL> &
     found.map((url) => url[key]),
   )
   const isFreed = "known.behind IS NOT NULL AND known.reason IS NOT DISTINCT FROM 'trap' AND NOT f.is_trapped"
-  const mayBeRemoved = `known.dead_since IS NOT NULL OR known.is_repeat
+  const mayBeRemoved = `known.dead_since IS NOT NULL OR known.is_repeat OR known.redirect_to IS NOT NULL
     OR f.id = ANY(ARRAY(SELECT id FROM capsules WHERE id = ANY($1) AND unreachable_since IS NOT NULL))`
   return tx.query<{ index: number; knownHops: number | null; isFreed: boolean }>(
     `SELECT (place - 1)::int AS index, known.hops AS "knownHops", ${isFreed} AS "isFreed"
@@ -96,7 +96,7 @@ interface JudgedUrl {
 export function listJudgedUrls(tx: Queryable, capsuleId: number, prefix: string) {
   return tx.query<JudgedUrl>(
     `SELECT path, hops, hidden, CASE WHEN outcome = 'skipped' THEN reason END AS skip,
-       behind IS NOT NULL AND reason IS NOT DISTINCT FROM 'trap' AS "isTrapped"
+       coalesce(behind <> 0 AND reason = 'trap', false) AS "isTrapped"
      FROM urls WHERE capsule_id = $1 AND ${underPrefix('path', '$2')}`,
     [capsuleId, prefix],
   )

@@ -77,8 +77,14 @@ async function readPage({ url, capsuleId, path, failures }: CensusTask, answer: 
 function reconcile(results: readonly CrawlResult[], exclusions: Exclusions): CrawlResult[] {
   return results.flatMap((result): CrawlResult[] => {
     if (exclusions.covering(result.task.url)) return [{ task: result.task, kind: 'skipped', reason: 'excluded' }]
+    if (result.kind === 'answered') return [{ ...result, ...withoutErased(result, exclusions) }]
     return result.kind === 'skipped' && result.reason === 'excluded' ? [] : [result]
   })
+}
+
+function withoutErased({ row, outlinks }: PageResult, exclusions: Exclusions) {
+  const kept = outlinks.filter((url) => !exclusions.erases(url))
+  return { outlinks: kept, row: kept.length < outlinks.length ? { ...row, redirectTo: null } : row }
 }
 
 interface StoreContext {

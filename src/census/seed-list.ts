@@ -9,6 +9,8 @@ interface SeedLine {
 }
 
 export const MAX_SEED_LINE_CHARS = 65_536
+/** Further unusable lines are only counted. */
+export const MAX_LINES_REPORTED = 5
 
 const LINK_LINE = /^=>\s*(\S*)/
 const PLAIN_LINE = /^(?:\*\s+)?(?:"([^\s"]+)"|(\S+))(?:\s+#.*)?$/

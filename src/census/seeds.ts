@@ -1,5 +1,5 @@
 import type { Settings } from '../config/settings.ts'
-import { CENSUS_DOMAIN_CAP, ensureCapsules } from '../crawl/scope/capsules.ts'
+import { CENSUS_DOMAIN_CAP, ensureLinkedCapsules } from '../crawl/scope/capsules.ts'
 import { Exclusions } from '../crawl/scope/exclusions.ts'
 import { CAPSULE_SCOPE, scopesOf } from '../crawl/scope/verdict.ts'
 import { findSubstitute, makeUrgent } from '../db/census/urls.ts'
@@ -22,23 +22,29 @@ interface Seeding {
   readonly added: number
   readonly known: number
   readonly capped: number
+  readonly erased: number
 }
 
 /** Makes URLs known, in one transaction. Those that are known already stay as they are. */
 export async function addSeeds(db: Database, settings: Settings, urls: readonly GeminiUrl[]): Promise<Seeding> {
-  if (urls.length === 0) return { added: 0, known: 0, capped: 0 }
-  const ids = await ensureCapsules(db, urls, CENSUS_DOMAIN_CAP)
+  if (urls.length === 0) return { added: 0, known: 0, capped: 0, erased: 0 }
+  const ids = await ensureLinkedCapsules(db, urls, CENSUS_DOMAIN_CAP)
   const distinct = [...new Map(urls.map((url) => [url.href, url])).values()]
-  const discoveries = distinct.flatMap((url) => {
-    const capsuleId = ids.get(url.capsule)
-    return capsuleId === undefined ? [] : [{ capsuleId, path: url.path, url, hops: 0, referrer: null, ...MET_DIRECTLY }]
-  })
   return db.transaction(async (tx) => {
     await lockCapsules(tx, ids.values())
-    const admission = await admit(tx, settings, await Exclusions.load(tx), discoveries)
+    const exclusions = await Exclusions.load(tx)
+    const wanted = distinct.filter((url) => !exclusions.erases(url))
+    const discoveries = wanted.flatMap((url) => {
+      const capsuleId = ids.get(url.capsule)
+      return capsuleId === undefined
+        ? []
+        : [{ capsuleId, path: url.path, url, hops: 0, referrer: null, ...MET_DIRECTLY }]
+    })
+    const admission = await admit(tx, settings, exclusions, discoveries)
     await noteChange(tx)
-    const capped = admission.capped + distinct.length - discoveries.length
-    return { added: admission.added, capped, known: urls.length - admission.added - capped }
+    const capped = admission.capped + wanted.length - discoveries.length
+    const erased = distinct.length - wanted.length
+    return { added: admission.added, capped, erased, known: urls.length - admission.added - capped - erased }
   })
 }
 

@@ -1,5 +1,5 @@
 import type { Settings } from '../config/settings.ts'
-import { CENSUS_DOMAIN_CAP, ensureCapsules } from '../crawl/scope/capsules.ts'
+import { CENSUS_DOMAIN_CAP, ensureLinkedCapsules } from '../crawl/scope/capsules.ts'
 import { bytesOfLinks } from '../crawl/scope/links.ts'
 import { limitSuspects } from '../crawl/scope/repeats.ts'
 import type { Batch, Outcome, TurnQuota, Workload } from '../crawl/workload.ts'
@@ -94,7 +94,7 @@ export class Census implements Workload<CensusTask, CrawlResult> {
     const foreign = results.flatMap((result) =>
       result.kind === 'answered' ? result.outlinks.filter(({ capsule }) => capsule !== result.task.url.capsule) : [],
     )
-    this.#capsuleIds = await ensureCapsules(db, foreign, CENSUS_DOMAIN_CAP)
+    this.#capsuleIds = await ensureLinkedCapsules(db, foreign, CENSUS_DOMAIN_CAP)
     return [...this.#capsuleIds.values()]
   }
 

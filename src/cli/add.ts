@@ -7,15 +7,14 @@ import { action, type Context, urlArgument } from './action.ts'
 
 const HELP = `
 A file has one URL, host or gemtext link a line. Blank lines, comments and
-headings are passed over, and any other line is reported by its number. The next
-round fetches the new URLs.
+headings are passed over. Other lines are counted, and the first few are shown.
+The next round fetches the new URLs.
 
 Examples:
   lupa add capsule.example gemini://other.example/log/
   lupa add --file lupa-capsules.txt`
 
 const URLS_PER_BATCH = 5000
-const MAX_LINES_REPORTED = 1000
 
 export function register(program: Command): void {
   program
@@ -36,32 +35,37 @@ async function add({ settings, database }: Context, words: string[], options: { 
   const urls = words.filter((word) => word !== '-').map(urlArgument)
   if (urls.length + files.size === 0) throw new UsageError('name a URL, or a list with --file.')
   const { addSeeds } = await import('../census/seeds.ts')
-  const totals = { added: 0, known: 0, capped: 0, unusable: 0 }
+  const totals = { added: 0, known: 0, capped: 0, erased: 0, unusable: 0 }
   async function flush() {
     const seeding = await addSeeds(await database(), settings, urls.splice(0))
-    for (const key of ['added', 'known', 'capped'] as const) totals[key] += seeding[key]
+    for (const key of ['added', 'known', 'capped', 'erased'] as const) totals[key] += seeding[key]
   }
   for (const file of files) {
-    for await (const url of urlsIn(file, () => ++totals.unusable <= MAX_LINES_REPORTED)) {
+    for await (const url of urlsIn(file, () => ++totals.unusable)) {
       if (urls.push(url) >= URLS_PER_BATCH) await flush()
     }
   }
   await flush()
-  const { added, known, capped, unusable } = totals
-  if (added + known + capped === 0 && unusable > 0)
-    throw new UsageError('no line of the list holds a Gemini URL or host.')
-  const rest = Object.entries({ 'known already': known, 'past a cap (see "lupa why")': capped, unusable })
+  const { added, known, capped, erased, unusable } = totals
+  if (added + known + capped + erased === 0 && unusable > 0)
+    throw new UsageError(`no line of the list holds a Gemini URL or host (${unusable} unusable).`)
+  const rest = Object.entries({
+    'known already': known,
+    'past a cap (see "lupa why")': capped,
+    'excluded and erased': erased,
+    unusable,
+  })
   console.log([`${added} added`, ...rest.filter(([, n]) => n > 0).map(([what, n]) => `${n} ${what}`)].join(', '))
 }
 
-/** `noteUnusable` says whether the line is still to be reported. */
-async function* urlsIn(file: string, noteUnusable: () => boolean): AsyncIterable<GeminiUrl> {
-  const { readSeedList } = await import('../census/seed-list.ts')
+/** `countUnusable` gives how many there have been. */
+async function* urlsIn(file: string, countUnusable: () => number): AsyncIterable<GeminiUrl> {
+  const { MAX_LINES_REPORTED, readSeedList } = await import('../census/seed-list.ts')
   const name = file === '-' ? 'standard input' : file
   try {
     for await (const { line, text, url } of readSeedList(file === '-' ? process.stdin : createReadStream(file))) {
       if (url) yield url
-      else if (noteUnusable())
+      else if (countUnusable() <= MAX_LINES_REPORTED)
         console.error(`${name}: line ${line} is no Gemini URL or host: ${JSON.stringify(excerpt(text))}`)
     }
   } catch (error) {

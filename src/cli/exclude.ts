@@ -9,9 +9,13 @@ A bare name covers that host, its subdomains and all ports. Anything longer
 is a URL prefix. Running crawlers obey within seconds. An excluded capsule is
 named on no public page.
 
+--erase also deletes all that the census has stored about it, and the links to
+it. That cannot be undone. Past totals stay, and so do the results of jobs.
+
 Examples:
   lupa exclude capsule.example --reason "the owner asked"
   lupa exclude gemini://capsule.example/git/ --reason "endless history"
+  lupa exclude spam.example --reason "spam" --erase
   lupa exclude                  (lists the exclusions)`
 
 export function register(program: Command): void {
@@ -21,6 +25,7 @@ export function register(program: Command): void {
     .description('Keep the census and all jobs away, and turn the known URLs there into skipped ones.')
     .argument('[prefix]', 'a host, a domain or the beginning of a URL')
     .option('--reason <text>', 'why, for your own records; it is not published', parsedBy(text))
+    .option('--erase', 'also delete what is stored about it')
     .addHelpText('after', HELP)
     .action(action(exclude))
   program
@@ -38,21 +43,27 @@ async function prefixArgument(word: string) {
   throw new UsageError(`${JSON.stringify(excerpt(word))} is no host, domain or Gemini URL.`)
 }
 
-async function exclude({ settings, database }: Context, word: string | undefined, { reason }: { reason?: string }) {
+interface Options {
+  reason?: string
+  erase?: boolean
+}
+
+async function exclude({ settings, database }: Context, word: string | undefined, { reason, erase }: Options) {
   if (word === undefined) {
+    if (erase) throw new UsageError('name the host, domain or URL prefix to erase.')
     const { listExclusions } = await import('../db/crawl/exclusions.ts')
     for (const row of await listExclusions(await database())) {
-      console.log(`${row.prefix}\t${dateOf(row.createdAt)}\t${row.reason}`)
+      console.log(`${row.prefix}\t${dateOf(row.createdAt)}\t${row.reason}${row.erased ? '\terased' : ''}`)
     }
     return
   }
   const prefix = await prefixArgument(word)
   if (reason === undefined)
     throw new UsageError('say why with --reason, so that the exclusion can be understood later.')
-  const keepOut = await import('../census/exclude.ts')
-  await keepOut.exclude(await database(), settings, prefix, reason.replace(/\p{Cc}+/gu, ' '))
+  const keepOut = erase ? (await import('../service/erase.ts')).erase : (await import('../census/exclude.ts')).exclude
+  await keepOut(await database(), settings, prefix, reason.replace(/\p{Cc}+/gu, ' '))
   console.log(
-    `excluded ${prefix.isHost ? `${prefix.text} and its subdomains` : `every URL that begins with ${prefix.text}`}`,
+    `${erase ? 'excluded and erased' : 'excluded'} ${prefix.isHost ? `${prefix.text} and its subdomains` : `every URL that begins with ${prefix.text}`}`,
   )
 }
 

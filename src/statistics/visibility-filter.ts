@@ -1,7 +1,9 @@
 import querystring from 'node:querystring'
+import { Exclusions } from '../crawl/scope/exclusions.ts'
 import type { Queryable } from '../db/queryable.ts'
 import { readHiddenFlags, readWithheldCapsules } from '../db/statistics/census.ts'
 import { canonicalHost } from '../gemini/host.ts'
+import { urlAt } from '../gemini/url.ts'
 
 /** What may be shown in public, as of the moment at which it was loaded. */
 export interface VisibilityFilter {
@@ -41,10 +43,17 @@ export async function loadVisibilityFilter(db: Queryable, urls: readonly string[
   const hidden = await readHiddenFlags(db, urls)
   const names = new Set(withheld.map(({ name }) => name))
   const hosts = new Set(withheld.map(({ host }) => host))
-  const hidesUrl = (url: string) => hidden.get(url) === true || names.has(url.split('/', 3)[2] ?? '')
-  const showsText = (text: string) => hosts.size === 0 || !hostsIn(text).some((host) => hosts.has(host))
+  // What was erased has no row to say that it is withheld.
+  const exclusions = await Exclusions.load(db)
+  const showsCapsule = (capsule: string) => !names.has(capsule) && !exclusions.erases(urlAt(capsule, '/'))
+  function hidesUrl(url: string): boolean {
+    const capsule = url.split('/', 3)[2] ?? ''
+    return hidden.get(url) === true || names.has(capsule) || exclusions.erases(urlAt(capsule, pathOf(url)))
+  }
+  const showsText = (text: string) =>
+    (hosts.size === 0 && !exclusions.erasesAny) || hostsIn(text).every((host) => !hosts.has(host) && showsCapsule(host))
   return {
-    showsCapsule: (capsule) => !names.has(capsule),
+    showsCapsule,
     showsUrl: (url) => hidden.has(url) && !hidesUrl(url) && showsText(pathOf(url)),
     hidesUrl,
     showsText,

@@ -88,7 +88,7 @@ test('links on a page and capsules in a domain are capped', async () => {
   await round({ num: 1 })
   expect(await db.query("SELECT count(*) FROM capsules WHERE domain = 'endless.test'")).toEqual([{ count: 5000 }])
   expect(await why('s9000.endless.test')).toMatchObject({ reason: 'capsules-per-domain' })
-  expect(await add('one-more.endless.test')).toEqual({ added: 0, known: 0, capped: 1 })
+  expect(await add('one-more.endless.test')).toMatchObject({ added: 0, known: 0, capped: 1 })
   expect(await capsule('hub.test')).toMatchObject({ cap_hit: 'capsules-per-domain' })
 })
 
@@ -100,7 +100,7 @@ test('capsules that only a job has met are capped too, and leave the census its 
     numbered(5001, (n) => parseTyped(`s${n}.hosting.test`)),
   )
   expect(met.size).toBe(5000)
-  expect(await add('hub.test', 'added.hosting.test')).toEqual({ added: 2, known: 0, capped: 0 })
+  expect(await add('hub.test', 'added.hosting.test')).toMatchObject({ added: 2, known: 0, capped: 0 })
   await round()
   expect(Object.keys(await fates())).toEqual(['added.hosting.test/', 'hub.test/', 'linked.hosting.test/'])
 })

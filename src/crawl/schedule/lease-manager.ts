@@ -12,7 +12,7 @@ import {
 import type { Queryable } from '../../db/queryable.ts'
 import type { GeminiUrl } from '../../gemini/url.ts'
 import { configuredDelay } from '../policy.ts'
-import { ensureCapsules } from '../scope/capsules.ts'
+import { ensureLinkedCapsules } from '../scope/capsules.ts'
 import type { ResultWriter } from '../store/result-writer.ts'
 import type { AnyWorkload } from '../workload.ts'
 import { LeasedCapsule } from './leased-capsule.ts'
@@ -96,7 +96,7 @@ export class LeaseManager {
   /** Does `work` on another capsule, sharing its lease if it is held here. Null if it cannot be had in time. */
   async borrow<Result>(url: GeminiUrl, signal: AbortSignal, work: (capsule: LeasedCapsule) => Promise<Result>) {
     const { db, clock } = this.#options
-    const id = (await ensureCapsules(db, [url])).get(url.capsule)
+    const id = (await ensureLinkedCapsules(db, [url])).get(url.capsule)
     if (id === undefined) return null
     const candidates = givenCapsules([id])
     const deadline = clock.now() + MAX_BORROW_WAIT_SECONDS * 1000

@@ -4,6 +4,7 @@ import { addressOf } from '../../gemini/host.ts'
 import type { GeminiUrl } from '../../gemini/url.ts'
 import { DEAD_DAYS, MAX_CAPSULES_PER_DOMAIN } from '../../limits.ts'
 import { domainFacts } from '../../politeness/domain.ts'
+import { Exclusions } from './exclusions.ts'
 
 const DOMAIN_CAP = { perDomain: MAX_CAPSULES_PER_DOMAIN, countedDays: DEAD_DAYS, countsAll: true }
 /** The census counts only its own capsules, so that no job can use up its room. */
@@ -28,4 +29,15 @@ export async function ensureCapsules(
   await insertCapsules(db, unknown, cap)
   const names = unknown.map(({ name }) => name)
   return new Map([...ids, ...(await findCapsuleIds(db, names))])
+}
+
+/** The same for URLs that others have led to. A capsule is also absent if all of them on it are erased. */
+export async function ensureLinkedCapsules(db: Queryable, urls: readonly GeminiUrl[], cap = DOMAIN_CAP) {
+  if (urls.length === 0) return new Map<string, number>()
+  const exclusions = await Exclusions.load(db)
+  return ensureCapsules(
+    db,
+    urls.filter((url) => !exclusions.erases(url)),
+    cap,
+  )
 }

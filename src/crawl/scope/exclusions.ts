@@ -23,12 +23,17 @@ export function parsePrefix(text: string): Prefix | null {
 export class Exclusions {
   readonly #hosts = new Map<string, Exclusion>()
   readonly #urlPrefixes: Exclusion[] = []
+  readonly #erasures: Exclusions
+  readonly erasesAny: boolean
 
   constructor(exclusions: readonly Exclusion[]) {
     for (const exclusion of exclusions) {
       if (exclusion.prefix.startsWith('gemini://')) this.#urlPrefixes.push(exclusion)
       else this.#hosts.set(exclusion.prefix, exclusion)
     }
+    const erasures = exclusions.filter(({ erased }) => erased)
+    this.erasesAny = erasures.length > 0
+    this.#erasures = erasures.length === exclusions.length ? this : new Exclusions(erasures)
   }
 
   static async load(db: Queryable): Promise<Exclusions> {
@@ -38,6 +43,10 @@ export class Exclusions {
   covering({ host, href }: GeminiUrl): Exclusion | undefined {
     const byHost = this.#hosts.size > 0 ? findBySuffix(this.#hosts, host) : undefined
     return byHost?.value ?? this.#urlPrefixes.find(({ prefix }) => href.startsWith(prefix))
+  }
+
+  erases(url: GeminiUrl): boolean {
+    return this.#erasures.covering(url) !== undefined
   }
 
   coversCapsule(name: string): boolean {

@@ -4,16 +4,20 @@ export interface Exclusion {
   readonly prefix: string
   readonly reason: string
   readonly createdAt: Date
+  /** Nothing about it may be stored, not even a link to it. */
+  readonly erased: boolean
 }
 
 export function listExclusions(db: Queryable): Promise<Exclusion[]> {
-  return db.query('SELECT prefix, reason, created_at AS "createdAt" FROM exclusions ORDER BY prefix')
+  return db.query('SELECT prefix, reason, created_at AS "createdAt", erased FROM exclusions ORDER BY prefix')
 }
 
-export async function saveExclusion(db: Queryable, prefix: string, reason: string): Promise<void> {
+/** What was erased stays so. */
+export async function saveExclusion(db: Queryable, prefix: string, reason: string, erased = false): Promise<void> {
   await db.query(
-    'INSERT INTO exclusions (prefix, reason) VALUES ($1, $2) ON CONFLICT (prefix) DO UPDATE SET reason = excluded.reason',
-    [prefix, reason],
+    `INSERT INTO exclusions (prefix, reason, erased) VALUES ($1, $2, $3)
+     ON CONFLICT (prefix) DO UPDATE SET reason = $2, erased = exclusions.erased OR $3`,
+    [prefix, reason, erased],
   )
 }
 

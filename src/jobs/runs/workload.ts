@@ -1,4 +1,4 @@
-import { ensureCapsules } from '../../crawl/scope/capsules.ts'
+import { ensureLinkedCapsules } from '../../crawl/scope/capsules.ts'
 import { bytesOfLinks } from '../../crawl/scope/links.ts'
 import { limitSuspects } from '../../crawl/scope/repeats.ts'
 import { textHashOf } from '../../crawl/scope/text-hash.ts'
@@ -133,7 +133,7 @@ export class JobWorkload implements Workload<JobTask, JobResult> {
 
   async prepare(db: Queryable, results: readonly JobResult[]): Promise<number[]> {
     const links = results.flatMap((result) => (result.kind === 'found' ? result.links : []))
-    this.#capsuleIds = await ensureCapsules(db, links)
+    this.#capsuleIds = await ensureLinkedCapsules(db, links)
     return []
   }
 

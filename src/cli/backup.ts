@@ -1,5 +1,7 @@
 import type { Command } from 'commander'
-import { action } from './action.ts'
+import { UsageError } from '../errors.ts'
+import { formatTime } from '../format.ts'
+import { action, type Context } from './action.ts'
 
 export function register(program: Command): void {
   registerBackup(program)
@@ -15,15 +17,24 @@ function registerBackup(program: Command): void {
         'The service may keep running. The file is replaced only when the new one is complete. ' +
         'The settings and the certificate are not in it.',
     )
-    .argument('<file>', 'where to write the backup')
-    .addHelpText('after', '\nExample:\n  lupa backup census.lupa.gz')
-    .action(
-      action(async ({ database, signal }, file: string) => {
-        const { backUp } = await import('../db/backup/backup.ts')
-        const { rows, bytes } = await backUp(await database(), file, signal)
-        process.stdout.write(`Wrote ${rows} rows to ${file} (${bytes} bytes).\n`)
-      }),
+    .argument('<file>', 'where to write the backup; - for standard output')
+    .addHelpText(
+      'after',
+      "\nExamples:\n  lupa backup census.lupa.gz\n  lupa backup - | ssh vault.example 'cat > census.lupa.gz'",
     )
+    .action(action(backup))
+}
+
+async function backup({ settings, database, signal }: Context, file: string): Promise<void> {
+  const { backUp, streamBackup } = await import('../db/backup/backup.ts')
+  if (file === '-') {
+    if (process.stdout.isTTY) throw new UsageError('a backup is not text. Send it to a file or a pipe.')
+    await streamBackup(await database(), settings.dataDir, process.stdout, signal)
+    return
+  }
+  const { rows, bytes, replaced } = await backUp(await database(), file, signal)
+  process.stdout.write(`Wrote ${rows} rows to ${file} (${bytes} bytes).\n`)
+  if (replaced) process.stdout.write(`It replaced the file of ${formatTime(replaced)}.\n`)
 }
 
 function registerRestore(program: Command): void {
@@ -34,18 +45,23 @@ function registerRestore(program: Command): void {
       'Fill an empty database, embedded or on a server, from a backup of this or an earlier release. ' +
         'The service must be stopped. If anything goes wrong, the database stays empty.',
     )
-    .argument('<file>', 'a file that "lupa backup" wrote')
+    .argument('<file>', 'a file that "lupa backup" wrote; - for standard input')
     .addHelpText(
       'after',
       '\nExamples:\n  lupa restore census.lupa.gz\n  LUPA_DATABASE_URL=postgres://lupa@localhost/lupa lupa restore census.lupa.gz',
     )
     .action(
       action(async ({ settings, database, signal }, file: string) => {
+        if (file === '-' && process.stdin.isTTY)
+          throw new UsageError('send the backup to standard input, or name its file.')
         const { lockService } = await import('../db/connection/service-lock.ts')
-        const { restore } = await import('../db/backup/restore.ts')
+        const { restore, restoreStream } = await import('../db/backup/restore.ts')
         const lock = await lockService(settings)
         try {
-          const { rows, createdAt } = await restore(await database(), file, signal)
+          const db = await database()
+          const { rows, createdAt } = await (file === '-'
+            ? restoreStream(db, settings.dataDir, process.stdin, signal)
+            : restore(db, file, signal))
           process.stdout.write(`Restored ${rows} rows from the backup of ${createdAt}.\n`)
         } finally {
           await lock.release()

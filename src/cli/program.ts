@@ -20,7 +20,7 @@ const COMMANDS: { register(program: Command): void }[] = await Promise.all([
   import('./export.ts'),
   import('./dataset.ts'),
   import('./history.ts'),
-  import('./log.ts'),
+  import('./logbook.ts'),
   import('./view.ts'),
 
   // Custom crawls

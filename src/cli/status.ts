@@ -1,4 +1,4 @@
-import type { Command } from 'commander'
+import { type Command, Option } from 'commander'
 import { wholeNumber } from '../config/values.ts'
 import { formatCount, formatNumber, formatSize, formatTime } from '../format.ts'
 import type { Status } from '../service/status.ts'
@@ -14,12 +14,19 @@ export function register(program: Command): void {
     )
     .option('--paused <number>', 'how many paused capsules to name, the largest first', parsedBy(wholeNumber(0)), 10)
     .option('--json', 'print it as JSON')
+    .addOption(
+      new Option('--prometheus', "print it with the headline figures, in Prometheus's text format").conflicts('json'),
+    )
     .addHelpText('after', '\nExamples:\n  lupa status\n  lupa status --json --paused 1000')
     .action(
-      action(async ({ settings, database }, options: { paused: number; json?: boolean }) => {
+      action(async ({ settings, database }, options: { paused: number; json?: boolean; prometheus?: boolean }) => {
         const { readStatus } = await import('../service/status.ts')
         const status = await readStatus(await database(), settings, options.paused)
-        if (options.json) printJson(status)
+        if (options.prometheus) {
+          const { measure } = await import('../statistics/measure.ts')
+          const { formatMetrics } = await import('../service/metrics.ts')
+          process.stdout.write(formatMetrics(status, (await measure(await database(), settings)).figures))
+        } else if (options.json) printJson(status)
         else printLines(describe(status))
       }),
     )

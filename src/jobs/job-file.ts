@@ -1,8 +1,9 @@
 import { createReadStream, existsSync, statSync } from 'node:fs'
 import { basename, parse } from 'node:path'
 import { buffer } from 'node:stream/consumers'
-import { readSeedList } from '../census/seed-list.ts'
+import { MAX_LINES_REPORTED, readSeedList } from '../census/seed-list.ts'
 import { readScfgFile } from '../config/scfg.ts'
+import { scheduleWarnings } from '../config/schedule.ts'
 import { readScfg } from '../config/schema.ts'
 import { excerpt, pathFrom } from '../config/values.ts'
 import { asFileFault, UsageError } from '../errors.ts'
@@ -27,6 +28,7 @@ export async function readJobFile(file: string, warn: Warn = () => {}): Promise<
     data: top.one('data', path),
   }))
   warnOfLostBackslashes(text, file, warn)
+  for (const warning of scheduleWarnings(spec.schedule)) warn(`${file}: ${warning}`)
   if (data !== null && spec.app === null) throw new UsageError(`${file}: data is for an app: add an app directive`)
   const listed = await Promise.all(lists.map((list) => readSeeds(list, warn)))
   const app = spec.app !== null && (!APP_NAME.test(spec.app) || isFile(path(spec.app))) ? path(spec.app) : null
@@ -61,10 +63,14 @@ export async function readAppFile(file: string): Promise<{ app: string; appSourc
 export function readSeeds(file: string, warn: Warn): Promise<string[]> {
   return reading(file, async () => {
     const seeds: string[] = []
+    let unusable = 0
     for await (const { line, text, url } of readSeedList(file === '-' ? process.stdin : createReadStream(file))) {
-      if (url === null) warn(`${file}:${line}: left out, as it is no Gemini URL: ${JSON.stringify(excerpt(text))}`)
-      else if (seeds.push(url.href) > MAX_SEEDS) throw new UsageError(`${file}: a job takes at most ${MAX_SEEDS} seeds`)
+      if (url) seeds.push(url.href)
+      else if (++unusable <= MAX_LINES_REPORTED)
+        warn(`${file}:${line}: left out, as it is no Gemini URL: ${JSON.stringify(excerpt(text))}`)
+      if (seeds.length > MAX_SEEDS) throw new UsageError(`${file}: a job takes at most ${MAX_SEEDS} seeds`)
     }
+    if (unusable > MAX_LINES_REPORTED) warn(`${file}: ${unusable} lines in all were left out`)
     return seeds
   })
 }

@@ -4,6 +4,7 @@ import { accessSync, constants, existsSync } from 'node:fs'
 import { createServer } from 'node:net'
 import { dirname } from 'node:path'
 import type { Endpoint } from '../config/network-values.ts'
+import { scheduleWarnings } from '../config/schedule.ts'
 import type { Settings } from '../config/settings.ts'
 import { knowsAnyUrl } from '../db/census/frontier.ts'
 import type { Database } from '../db/queryable.ts'
@@ -56,8 +57,11 @@ export async function checkInstance(settings: Settings, database: () => Promise<
   return findings
 }
 
-async function checkConfiguration({ file, server, database, crawl }: Settings): Promise<Verdict[]> {
-  const verdicts = [ok(file ?? 'no file, so the defaults apply')]
+async function checkConfiguration({ file, server, database, crawl, robots }: Settings): Promise<Verdict[]> {
+  const verdicts = [
+    ok(file ?? 'no file, so the defaults apply'),
+    ...scheduleWarnings(crawl.schedule, robots.schedule).map(warning),
+  ]
   if (server.listen.some(({ host }) => !/^(127\.|::1$|localhost$)/.test(host))) {
     if (server.hostname === 'localhost')
       verdicts.push(warning('visitors will be refused; set "hostname" to the public name'))

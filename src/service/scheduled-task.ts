@@ -1,6 +1,7 @@
 import { schedule } from 'node-cron'
 import { repeat } from '../background.ts'
 import { Sleeper } from '../clock.ts'
+import { scheduleWarnings } from '../config/schedule.ts'
 import type { Log } from '../log.ts'
 
 interface ScheduledTask {
@@ -19,6 +20,7 @@ export function scheduleTask(
   { name, cron, log, signal }: { name: string; cron: string; log: Log; signal: AbortSignal },
   work: () => Promise<unknown>,
 ): ScheduledTask {
+  for (const warning of scheduleWarnings(cron)) log.warn(warning)
   const sleeper = new Sleeper()
   let [hasBeenDue, isRunning] = [false, false]
   function runSoon() {

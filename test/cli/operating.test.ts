@@ -4,6 +4,7 @@ import { mkdir, rename, writeFile } from 'node:fs/promises'
 import { createServer } from 'node:net'
 import { join } from 'node:path'
 import { afterAll, expect, onTestFinished, test } from 'vitest'
+import { addEntry, addOperatorEntry } from '../../src/db/statistics/logbook.ts'
 import { makeCertificate } from '../../src/gemini/server/own-certificate.ts'
 import { DEFAULT_KIND } from '../support/database.ts'
 import { makeInstance } from '../support/lupa.ts'
@@ -46,6 +47,13 @@ test('a service can be watched, has its log rotated, admits no second one, and r
   expect(status.nextRuns.robots).toMatch(/T\d[02468]:00:00.000Z$/)
   expect(status.database.bytes).toBeGreaterThan(0)
   expect((await site.run('status')).stdout).toMatch(/busy\.test +slow-down +until/)
+  expect((await site.run('status', '--prometheus')).stdout.split('\n')).toEqual(
+    expect.arrayContaining([
+      'lupa_serving 1',
+      'lupa_urls_known 2',
+      'lupa_capsules_paused_by_reason{reason="slow-down"} 1',
+    ]),
+  )
   expect(await check(site, '--running')).toEqual({ code: 0, faults: {} })
   expect(await site.run('serve')).toMatchObject({
     code: 1,
@@ -87,4 +95,19 @@ test('check reports every fault in one go', async () => {
       templates: expect.stringContaining('index.hbs'),
     },
   })
+})
+
+test("the operator's entries in the logbook can be mended and taken back, and no others", async () => {
+  const { run, database, close } = await makeInstance()
+  onTestFinished(close)
+  const db = await database()
+  await addEntry(db, 'opened', '2020-01-01', { kind: 'opened', version: '1' })
+  await addOperatorEntry(db, 'A tpyo', '2020-01-02')
+  expect((await run('log', 'list')).stdout).toMatch(/Published: "list".*"lupa logbook delete 3"/s)
+  const changes = await Promise.all([
+    run('logbook', 'edit', '2', 'A', 'typo'),
+    ...['3', '1'].map((id) => run('logbook', 'delete', id)),
+  ])
+  expect(changes.map(({ code }) => code)).toEqual([0, 0, 1])
+  expect(JSON.parse((await run('logbook', '--json')).stdout)).toEqual([{ id: 2, date: '2020-01-02', text: 'A typo' }])
 })

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
+import { nextRun, scheduleWarnings } from '../../src/config/schedule.ts'
 import { parseSettings } from '../../src/config/settings.ts'
 import { packagePath } from '../../src/package.ts'
 
@@ -74,4 +75,11 @@ test.each([
   [inBlock('data-dir'), 'data-dir takes no block'],
 ])('refuses %j', (text, message) => {
   expect(() => parse(text)).toThrow(message)
+})
+
+test('a schedule with both day fields needs both to match, and gets a warning', async () => {
+  const next = await nextRun('0 0 13 * 5')
+  expect([next.getUTCDate(), next.getUTCDay()]).toEqual([13, 5])
+  expect(scheduleWarnings('0 0 13 * 5', '0 0 0 1-7 * mon')).toHaveLength(2)
+  expect(scheduleWarnings('0 0 13 * *', '0 0 0 * 1 5', '@daily', null)).toEqual([])
 })

@@ -1,11 +1,14 @@
+import { once } from 'node:events'
 import { existsSync } from 'node:fs'
 import { readdir, readFile, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
+import { PassThrough, Readable } from 'node:stream'
+import { buffer } from 'node:stream/consumers'
 import { gunzipSync, gzipSync } from 'node:zlib'
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
-import { backUp } from '../../src/db/backup/backup.ts'
+import { backUp, streamBackup } from '../../src/db/backup/backup.ts'
 import { dropSchemaObjects, durableTables, readSequences } from '../../src/db/backup/catalog.ts'
-import { restore } from '../../src/db/backup/restore.ts'
+import { restore, restoreStream } from '../../src/db/backup/restore.ts'
 import { FORMAT, migrate, storedFormat } from '../../src/db/migrations.ts'
 import { makeDatabase } from '../support/database.ts'
 
@@ -65,6 +68,18 @@ test('every row and sequence survives the way to the other database and back', a
   await startOver(from)
   await restore(from, second, signal)
   expect(await digestOf(from)).toEqual(digest)
+})
+
+test('a backup passes through streams, and a slow reader holds up nobody', async () => {
+  const [from, to] = [await origin.open(), await emptyTarget()]
+  const pipe = new PassThrough({ highWaterMark: 1 })
+  const sent = streamBackup(from, origin.dataDir, pipe, signal).finally(() => pipe.end())
+  await once(pipe, 'readable')
+  const digest = await digestOf(from)
+  await restoreStream(to, target.dataDir, Readable.from(await buffer(pipe)), signal)
+  await sent
+  expect(await digestOf(to)).toEqual(digest)
+  expect((await readdir(origin.dataDir)).filter((name) => name.includes('spool'))).toEqual([])
 })
 
 test('a database that is not empty is refused', async () => {

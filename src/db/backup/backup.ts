@@ -1,5 +1,6 @@
-import { createWriteStream } from 'node:fs'
+import { createReadStream, createWriteStream } from 'node:fs'
 import { open, rename, rm, stat } from 'node:fs/promises'
+import type { Writable } from 'node:stream'
 import { pipeline } from 'node:stream/promises'
 import { createGzip } from 'node:zlib'
 import { asFileFault, OperatorError } from '../../errors.ts'
@@ -8,34 +9,54 @@ import { storedFormat } from '../migrations.ts'
 import { type Database, type Queryable, queryOne } from '../queryable.ts'
 import { durableTables, readSequences, type Table } from './catalog.ts'
 import { BATCH_BYTES, type Ending, type Heading, type Section } from './format.ts'
+import { withSpool } from './spool.ts'
 
 const MAX_BATCH_ROWS = 2000
 
 /** Writes the database as it is at one moment. The file appears only once it is complete and on the disk. */
-export async function backUp(
-  db: Database,
-  file: string,
-  signal: AbortSignal,
-): Promise<{ rows: number; bytes: number }> {
+export async function backUp(db: Database, file: string, signal: AbortSignal) {
   const existing = await stat(file).catch(() => null)
   if (existing && !existing.isFile()) throw new OperatorError(`${file} is not a regular file. Name a file to write.`)
   const draft = `${file}.${process.pid}.partial`
   try {
     await (await open(draft, 'w', 0o600)).close()
-    const rows = await db.transaction(async (tx) => {
-      await tx.query('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY')
-      // On a server it holds up nobody, so it may wait for a slow disk.
-      await tx.query('SET LOCAL idle_in_transaction_session_timeout = 0')
-      const tally = { rows: 0 }
-      await pipeline(dump(tx, tally, signal), createGzip(), createWriteStream(draft, { flush: true }))
-      return tally.rows
-    })
+    const rows = await writeBackup(db, signal, (bytes) => pipeline(bytes, createWriteStream(draft, { flush: true })))
     await rename(draft, file)
-    return { rows, bytes: (await stat(file)).size }
+    return { rows, bytes: (await stat(file)).size, replaced: existing?.mtime ?? null }
   } catch (error) {
     await rm(draft, { force: true }).catch(() => {})
     throw asFileFault(OperatorError, error, file)
   }
+}
+
+/** The same into a stream, which is left open. Gives the number of rows. */
+export function streamBackup(db: Database, dataDir: string, output: Writable, signal: AbortSignal): Promise<number> {
+  const send = (bytes: AsyncIterable<Buffer>) => pipeline(bytes, output, { end: false, signal })
+  if (db.kind === 'embedded') {
+    // Everyone waits for the transaction, so it must not wait for a slow reader.
+    return withSpool(dataDir, async (file) => {
+      const { rows } = await backUp(db, file, signal)
+      await send(createReadStream(file))
+      return rows
+    })
+  }
+  let tries = 0
+  return writeBackup(db, signal, (bytes) => {
+    if (++tries > 1) throw new OperatorError('the backup was cut short in the database, and is incomplete. Try again.')
+    return send(bytes)
+  })
+}
+
+/** `write` is called anew whenever the transaction starts again. */
+function writeBackup(db: Database, signal: AbortSignal, write: (bytes: AsyncIterable<Buffer>) => Promise<void>) {
+  return db.transaction(async (tx) => {
+    await tx.query('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY')
+    // On a server it holds up nobody, so it may wait for a slow disk or reader.
+    await tx.query('SET LOCAL idle_in_transaction_session_timeout = 0')
+    const tally = { rows: 0 }
+    await pipeline(dump(tx, tally, signal), createGzip(), async (bytes) => write(bytes))
+    return tally.rows
+  })
 }
 
 function line(value: Heading | Section | Ending): string {

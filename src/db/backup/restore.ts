@@ -1,4 +1,8 @@
-import { codeOf, messageOf, OperatorError } from '../../errors.ts'
+import { createWriteStream } from 'node:fs'
+import { tmpdir } from 'node:os'
+import type { Readable } from 'node:stream'
+import { pipeline } from 'node:stream/promises'
+import { asFileFault, codeOf, messageOf, OperatorError } from '../../errors.ts'
 import { FORMAT, lockSchema, migrate, refuseNewer } from '../migrations.ts'
 import type { Database, Queryable } from '../queryable.ts'
 import {
@@ -10,12 +14,13 @@ import {
   withoutForeignKeys,
 } from './catalog.ts'
 import { Damage, type Part, readParts, type Section } from './format.ts'
+import { withSpool } from './spool.ts'
 
 /** SQLSTATEs of a value that its column cannot take, a broken constraint, and an unknown sequence. */
 const BAD_DATA = /^(22|23|42P01)/
 
 /** Fills an empty database from a backup, wholly or not at all. */
-export async function restore(db: Database, file: string, signal: AbortSignal) {
+export async function restore(db: Database, file: string, signal: AbortSignal, name = file) {
   try {
     return await db.transaction(async (tx) => {
       const parts = readParts(file)
@@ -29,9 +34,19 @@ export async function restore(db: Database, file: string, signal: AbortSignal) {
     if (!(error instanceof Damage) && !BAD_DATA.test(codeOf(error) ?? '')) throw error
     const sign = messageOf(error).slice(0, 200)
     throw new OperatorError(
-      `${file} is damaged, or not a backup of Lupa: ${sign}. Nothing was restored; try another copy.`,
+      `${name} is damaged, or not a backup of Lupa: ${sign}. Nothing was restored; try another copy.`,
     )
   }
+}
+
+/** By way of a file, since the transaction may have to start again, and cannot wait for a slow sender. */
+export function restoreStream(db: Database, dataDir: string, input: Readable, signal: AbortSignal) {
+  return withSpool(db.kind === 'embedded' ? dataDir : tmpdir(), async (file) => {
+    await pipeline(input, createWriteStream(file), { signal }).catch((error) => {
+      throw asFileFault(OperatorError, error, file)
+    })
+    return restore(db, file, signal, 'the input')
+  })
 }
 
 async function restoreFrom(tx: Queryable, parts: AsyncGenerator<Part, void>, signal: AbortSignal) {

@@ -37,6 +37,33 @@ export function addOperatorEntry(db: Queryable, text: string, date?: string): Pr
   )
 }
 
+export interface OperatorEntry {
+  readonly id: number
+  readonly date: string
+  readonly text: string
+}
+
+const OPERATOR_ENTRY = `id, to_char(day, 'YYYY-MM-DD') AS date, event ->> 'text' AS text`
+
+/** Newest first. */
+export function listOperatorEntries(db: Queryable): Promise<OperatorEntry[]> {
+  return db.query(`SELECT ${OPERATOR_ENTRY} FROM logbook WHERE subject IS NULL ORDER BY day DESC, id DESC`)
+}
+
+export function editOperatorEntry(db: Queryable, id: number, text: string, date?: string) {
+  const event: LogbookEvent = { kind: 'operator', text }
+  return queryFirst<OperatorEntry>(
+    db,
+    `UPDATE logbook SET event = $2, day = coalesce($3, day) WHERE id = $1 AND subject IS NULL RETURNING ${OPERATOR_ENTRY}`,
+    [id, JSON.stringify(event), date ?? null],
+  )
+}
+
+export function deleteOperatorEntry(db: Queryable, id: number) {
+  const sql = `DELETE FROM logbook WHERE id = $1 AND subject IS NULL RETURNING ${OPERATOR_ENTRY}`
+  return queryFirst<OperatorEntry>(db, sql, [id])
+}
+
 /** Does nothing if the subject has its entry. The caller holds the lock of `lockHistory`. */
 export async function addEntry(tx: Queryable, subject: string, date: string, event: LogbookEvent): Promise<void> {
   // ON CONFLICT would use up an id each time, and ids are the entries' addresses.
@@ -102,11 +129,11 @@ export async function storeSetup(tx: Queryable, setup: Setup): Promise<void> {
   await tx.query('UPDATE chronicle SET setup = $1', [JSON.stringify(setup)])
 }
 
-/** Notes which capsules work now, and gives those that have started or stopped since the last call. */
+/** Notes which capsules work now, and gives those that have started or stopped since the last call, if not excluded. */
 export function updateWorkingCapsules(tx: Queryable): Promise<Movement[]> {
   return tx.query(`
     WITH moved AS (
-      SELECT capsules.id, capsules.name, capsules.url_count,
+      SELECT capsules.id, capsules.name, capsules.url_count, capsules.excluded,
         CASE WHEN before.working IS NULL THEN 'new' WHEN before.working THEN 'lost' ELSE 'revived' END AS kind
       FROM capsules
       LEFT JOIN known_capsules present USING (id)
@@ -117,7 +144,7 @@ export function updateWorkingCapsules(tx: Queryable): Promise<Movement[]> {
       ON CONFLICT (capsule_id) DO UPDATE SET working = excluded.working
     )
     SELECT kind, count(*), (array_agg(name ORDER BY url_count DESC, name))[1:${MAX_NAMED_CAPSULES}] AS capsules
-    FROM moved GROUP BY kind ORDER BY kind = 'lost', kind`)
+    FROM moved WHERE NOT excluded GROUP BY kind ORDER BY kind = 'lost', kind`)
 }
 
 export function countRounds(db: Queryable, after: string, until: string): Promise<{ rounds: number; fetched: number }> {

@@ -36,7 +36,12 @@ export const FIELDS = [
   field('analyse', 'search', 'Only in URLs that match', 'A regular expression, such as \\.gmi$'),
   field('mediaTypes', 'search', 'Only in media types', 'A media type, such as text/gemini or image/*'),
   field('name', 'more', 'Name', 'A name for the job'),
-  field('schedule', 'more', 'Repeat', 'A cron schedule in UTC, such as 30 4 * * *'),
+  field(
+    'schedule',
+    'more',
+    'Repeat',
+    'A cron schedule in UTC, such as 30 4 * * *. If both day fields are set, both must match',
+  ),
   field('purposes', 'more', 'Further robots agents to obey', 'A robots agent, such as archiver'),
   field('followQueries', 'more', 'Follow URLs with a query', 'Follow URLs with a query? yes or no'),
   field('appTimeout', 'more', 'Seconds for a page', 'How many seconds may the analysis of a page take?'),

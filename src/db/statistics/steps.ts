@@ -7,8 +7,8 @@ export interface CapsuleSize {
   readonly urls: number
 }
 
-/** Reading as many takes the embedded database about 20 ms. */
-export const MAX_STEP_ROWS = 1500
+/** Reading as many takes the embedded database some tens of milliseconds. */
+export const MAX_STEP_ROWS = 2500
 /** What a capsule costs by itself. */
 const ROWS_PER_CAPSULE = 20
 

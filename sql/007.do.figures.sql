@@ -50,7 +50,7 @@ CREATE UNLOGGED TABLE capsule_counts (
   counted_at timestamptz NOT NULL,
   -- The row holds until an answer stops being recent, the capsule is marked as changed, or one of these two differs.
   valid_until timestamptz,
-  unreachable boolean NOT NULL,
+  unreachable boolean,
   directory_ids integer[] NOT NULL,
 
   working_urls integer NOT NULL,

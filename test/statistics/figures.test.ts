@@ -175,20 +175,23 @@ test('the warm-up ends below 5% pending, and never returns', async () => {
   expect(await isWarmingUp([])).toBe(false)
 })
 
-test('link rot counts each link whose target, or its unreachable capsule, was tried', async () => {
+test('link rot counts each link whose target, or its capsule, was tried', async () => {
   const urls = [url('/'), url('/gone', { status: 52 }), url('/busy', { status: 41 }), unanswered('/broken', 'failed')]
   const untried = [unanswered('/new', 'pending'), unanswered('/barred', 'skipped')]
   const targets = [...urls, ...untried, { path: '/past-the-cap' }].map(({ path }) => path)
-  const links = ['a.test', 'dead.test'].flatMap((name) => targets.map((path) => ['/', `gemini://${name}${path}`]))
+  const links = ['a.test', 'dead.test', 'new.test'].flatMap((name) =>
+    targets.map((path) => ['/', `gemini://${name}${path}`]),
+  )
   const statistics = await statisticsOf(
     [
       capsule('a.test', { urls: [...urls, ...untried] }),
       capsule('dead.test', { urls: [...urls, ...untried], unreachable_since: daysAgo(1) }),
+      capsule('new.test', { urls: untried, last_answer_at: null }),
       capsule('roll.test', { links: [...links, ['/2', 'gemini://a.test/gone']] }),
     ],
     ['roll.test'],
   )
-  expect(statistics.links).toMatchObject({ checked: 5 + 6, dead: 3 + 6 })
+  expect(statistics.links).toMatchObject({ checked: 7 + 6, dead: 3 + 6 })
 })
 
 test('posts and activity are those of distinct capsules, and survival remembers the forgotten', async () => {

@@ -16,6 +16,10 @@ export interface CountDetails {
   readonly mostLinked: readonly { readonly path: string; readonly incoming: number }[]
 }
 
+/** Of a capsule's latest try. Null before the first. */
+const UNREACHABLE = `CASE WHEN unreachable_since IS NOT NULL THEN true
+  WHEN last_answer_at IS NOT NULL OR last_tried_on IS NOT NULL THEN false END`
+
 /** `directories` are capsules or hosts. */
 export async function findDirectoryIds(db: Queryable, directories: readonly string[]): Promise<number[]> {
   const rows = await db.query<{ id: number }>(
@@ -31,7 +35,7 @@ export function findStaleCapsules(db: Queryable, directoryIds: readonly number[]
      FROM capsules LEFT JOIN capsule_counts ON capsule_id = id
      WHERE id IN (SELECT capsule_id FROM changed_capsules) OR url_count > 0 AND (
        counted_at IS NULL OR counted_at > now() OR valid_until <= now()
-       OR unreachable <> (unreachable_since IS NOT NULL) OR directory_ids <> $1)
+       OR unreachable IS DISTINCT FROM ${UNREACHABLE} OR directory_ids <> $1)
      ORDER BY id`,
     [directoryIds],
   )
@@ -60,8 +64,8 @@ export async function beginCount(tx: Queryable, ids: readonly number[]): Promise
 }
 
 export function readReachability(tx: Queryable, ids: readonly number[]) {
-  return tx.query<{ id: number; unreachable: boolean }>(
-    'SELECT id, unreachable_since IS NOT NULL AS unreachable FROM capsules WHERE id = ANY($1)',
+  return tx.query<{ id: number; unreachable: boolean | null }>(
+    `SELECT id, ${UNREACHABLE} AS unreachable FROM capsules WHERE id = ANY($1)`,
     [ids],
   )
 }
@@ -74,7 +78,7 @@ export const saveCounts = withRows(
   {
     id: 'int',
     validUntil: 'timestamptz?',
-    unreachable: 'boolean',
+    unreachable: 'boolean?',
     workingUrls: 'int',
     linkingCapsules: 'int',
     language: 'text?',

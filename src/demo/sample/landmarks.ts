@@ -131,7 +131,7 @@ const maze: SampleCapsule = {
   pages: {
     '/': gemtext('# The Maze', 'This server answers every unknown path with status 20.', '=> lost/ A broken link'),
   },
-  otherwise: gemtext('# Not found', '=> north/ Try north', '=> south/ Try south'),
+  otherwise: gemtext('# Not found', '=> back/ The way back'),
 }
 
 export const LANDMARKS: readonly SampleCapsule[] = [

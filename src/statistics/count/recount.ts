@@ -97,7 +97,7 @@ function describePages(working: readonly UrlGroup[]) {
 function countLinks(
   counts: Counts,
   targets: readonly LinkTarget[],
-  unreachable: boolean,
+  unreachable: boolean | null,
   directoryIds: readonly number[],
 ) {
   const linking = new Set<number>()
@@ -108,7 +108,8 @@ function countLinks(
   for (const { lastPath: path, links, sources, outcome, working, hidden, dead } of targets) {
     const isDead = dead ?? unreachable
     if (isDead) counts.add('links.dead', links)
-    if (isDead || outcome === 'answered') counts.add('links.checked', links)
+    const wasTried = isDead || outcome === 'answered' || unreachable !== null
+    if (wasTried && outcome !== 'skipped') counts.add('links.checked', links)
 
     const backlinks = sources.filter((id) => !directoryIds.includes(id))
     if (outcome === null || outcome === 'skipped' || backlinks.length === 0) continue

@@ -11,9 +11,9 @@ import { openDatabase } from '../dist/db/open.js'
 import { silentLog } from '../dist/log.js'
 import { packagePath } from '../dist/package.js'
 import { ADDRESSES } from './space.mjs'
+import { PORT } from './visitor.mjs'
 
 export const SERVER_URL = process.env.LUPA_TEST_DATABASE_URL
-export const PORT = 11_965
 const UNTHROTTLED = ['capsule-delay 0', 'domain-rate 100000', 'ip-rate 100000']
 const TICKS_PER_SECOND = 100
 let made = 0
@@ -27,9 +27,22 @@ export function cpuSecondsOf(pid) {
   }
 }
 
-function megabytesOf(pid, field) {
-  const status = readFileSync(`/proc/${pid}/status`, 'utf8')
-  return (Number(new RegExp(`${field}:\\s*(\\d+)`).exec(status)?.[1] ?? 0) * 1024) / 1e6
+/** Empty once the process has gone. */
+function readProc(path) {
+  try {
+    return readFileSync(`/proc/${path}`, 'utf8')
+  } catch {
+    return ''
+  }
+}
+
+const ownMegabytes = (pid, field) =>
+  (Number(new RegExp(`${field}:\\s*(\\d+)`).exec(readProc(`${pid}/status`))?.[1] ?? 0) * 1024) / 1e6
+
+/** What is resident, of the process and all below it. */
+function megabytesOf(pid) {
+  const children = readProc(`${pid}/task/${pid}/children`).match(/\d+/g) ?? []
+  return children.reduce((sum, child) => sum + megabytesOf(child), ownMegabytes(pid, 'VmRSS'))
 }
 
 export async function onServer(sql) {
@@ -53,7 +66,7 @@ export async function makeInstance(kind = 'postgres') {
     const startedAt = performance.now()
     let peak = 0
     const sampler = setInterval(() => {
-      peak = Math.max(peak, megabytesOf(child.pid, 'VmHWM'))
+      peak = Math.max(peak, megabytesOf(child.pid), ownMegabytes(child.pid, 'VmHWM'))
     }, 100)
     const ended = once(child, 'exit').then(([code]) => {
       clearInterval(sampler)
@@ -63,7 +76,7 @@ export async function makeInstance(kind = 'postgres') {
     return {
       ended,
       cpuSeconds: () => cpuSecondsOf(child.pid).own,
-      megabytes: () => megabytesOf(child.pid, 'VmRSS'),
+      megabytes: () => megabytesOf(child.pid),
       stop: () => child.kill('SIGTERM') && ended,
     }
   }
@@ -72,7 +85,8 @@ export async function makeInstance(kind = 'postgres') {
     folder,
     start,
     run: (...words) => start(...words).ended,
-    configure(space, { crawl = [], politeness = UNTHROTTLED } = {}) {
+    /** With no space, names are asked of a closed port. */
+    configure(space = { resolver: '127.0.0.1:9' }, { crawl = [], politeness = UNTHROTTLED } = {}) {
       const blocks = {
         crawl: [`resolver ${space.resolver}`, `allow-private ${ADDRESSES}`, ...crawl],
         politeness,

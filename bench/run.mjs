@@ -1,11 +1,19 @@
 // Runs the named parts of the benchmark, or all. docs/performance.md has the method and the current figures.
 import { SERVER_URL } from './instance.mjs'
-import { embeddedScale, scale, service } from './scale.mjs'
+import { scale, service } from './scale.mjs'
 import { soak } from './service.mjs'
 import { embedded, job, polite, postgres, processes } from './throughput.mjs'
 
-const ON_EMBEDDED = { embedded, 'embedded-scale': embeddedScale, 'embedded-soak': () => soak('embedded') }
-const ON_SERVER = { postgres, polite, processes, service, scale, job, soak: () => soak('postgres') }
+const ON_EMBEDDED = { embedded, 'embedded-service': () => service('embedded'), 'embedded-soak': () => soak('embedded') }
+const ON_SERVER = {
+  postgres,
+  polite,
+  processes,
+  service: () => service('postgres'),
+  scale,
+  job,
+  soak: () => soak('postgres'),
+}
 const available = SERVER_URL ? { ...ON_SERVER, ...ON_EMBEDDED } : ON_EMBEDDED
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(available)
 

@@ -1,77 +1,59 @@
-// What changes as the database grows.
-import { bytesPerUrl, fill, unfill } from './fill.mjs'
+// What changes as the database grows. The stored capsules are the ones that are served, so each crawl is a revisit.
+import { bytesPerUrl, fill, planStored } from './fill.mjs'
 import { makeInstance } from './instance.mjs'
 import { median, report } from './report.mjs'
 import { measureService } from './service.mjs'
-import { planSpace, serveSpace } from './space.mjs'
-import { SPEED_SPACE, timedCrawl } from './throughput.mjs'
+import { serveSpace } from './space.mjs'
+
+const REVISIT_SECONDS = 20
 
 async function filled(kind, urls) {
+  const plan = planStored(urls)
   const instance = await makeInstance(kind)
-  await instance.withDatabase((db) => fill(db, urls))
-  return instance
+  await instance.withDatabase((db) => fill(db, plan))
+  return { instance, plan, label: `${kind}, ${urls.toLocaleString('en')}` }
 }
 
-/** Crawls into each instance by turns, so that a change in the machine's speed hits all alike. */
-async function crawlInto(instances, times) {
-  const space = await serveSpace(planSpace(SPEED_SPACE))
-  const crawls = instances.map(() => [])
-  for (let time = 0; time < times; time++) {
-    for (const [n, instance] of instances.entries()) {
-      await instance.configure(space)
-      crawls[n].push(await timedCrawl(space, instance))
-      await instance.withDatabase(unfill)
-    }
+async function crawl({ instance, plan }, ...words) {
+  const space = await serveSpace(plan)
+  await instance.configure(space)
+  return space.watch(() => instance.run('crawl', ...words)).finally(() => space.close())
+}
+
+const revisit = (census) => crawl(census, '--maximum', `${REVISIT_SECONDS}`)
+
+async function measureReading(census) {
+  const { instance, plan, label } = census
+  await instance.configure()
+  const time = async (measure, ...words) => {
+    const { seconds, peakMegabytes } = await instance.run(...words)
+    report(`${measure}, ${label}, s`, seconds, `${peakMegabytes.toFixed(0)} MB`)
   }
-  await space.close()
-  return crawls.map((runs) => ({
-    rate: median(runs.map(({ rate }) => rate)),
-    peak: Math.max(...runs.map(({ result }) => result.peakMegabytes)),
-  }))
+  await time('lupa stats, counting all', 'stats', '--json')
+  report(`Database bytes per URL, ${label}`, await instance.withDatabase(bytesPerUrl))
+  await crawl({ instance, plan }, '--num', '1000')
+  await time('lupa stats after 1,000 fetches', 'stats', '--json')
+  await time('lupa export urls', 'export', 'urls', '--format', 'jsonl')
 }
-
-const readAll = async (instance) => ({
-  stats: await instance.run('stats', '--json'),
-  export: await instance.run('export', 'urls', '--format', 'jsonl'),
-})
 
 export async function scale() {
-  const instances = [
-    await filled('postgres', 70_000),
-    await filled('postgres', 700_000),
-    await filled('postgres', 7_000_000),
-  ]
-  const [, today, tenfold] = instances
-  report('Database bytes per URL, filled with 700,000', await today.withDatabase(bytesPerUrl))
-  const [small, medium, large] = await crawlInto(instances, 3)
-  report(
-    'Crawl rate with 7 million URLs stored ÷ with 70,000',
-    large.rate / small.rate,
-    `${large.rate.toFixed(0)} and ${small.rate.toFixed(0)} requests/s`,
-  )
-  report('Peak memory of a crawl at full speed, 700,000, MB', medium.peak)
-  report('Peak memory of a crawl at full speed, 7 million, MB', large.peak)
-  const [few, many] = [await readAll(today), await readAll(tenfold)]
-  for (const command of ['stats', 'export']) {
-    const detail = `${many[command].seconds.toFixed(1)} and ${few[command].seconds.toFixed(1)} s, ${many[command].peakMegabytes.toFixed(0)} MB`
-    report(`lupa ${command}: time at 7 million ÷ at 700,000`, many[command].seconds / few[command].seconds, detail)
-  }
-  await measureService(tenfold, '7 million', { idleSeconds: 0 })
-  for (const instance of instances) await instance.close()
+  const [small, large] = [await filled('postgres', 70_000), await filled('postgres', 7_000_000)]
+  // By turns, so that a change in the machine's speed hits both alike.
+  const runs = []
+  for (let run = 0; run < 3; run++) runs.push([await revisit(small), await revisit(large)])
+  const [few, many] = [0, 1].map((n) => median(runs.map((pair) => pair[n].rate)))
+  report('Revisit rate at 7 million ÷ at 70,000', many / few, `${many.toFixed(0)} and ${few.toFixed(0)} requests/s`)
+  report(`Peak memory of a revisit, ${large.label}, MB`, Math.max(...runs.map(([, run]) => run.result.peakMegabytes)))
+  await measureReading(large)
+  await measureService(large)
+  for (const { instance } of [small, large]) await instance.close()
 }
 
-export async function service() {
-  const instance = await filled('postgres', 700_000)
-  await measureService(instance, '700,000', { idleSeconds: 60 })
-  await instance.close()
-}
-
-export async function embeddedScale() {
-  const instance = await filled('embedded', 700_000)
-  const [{ rate, peak }] = await crawlInto([instance], 1)
-  report('Crawl rate, embedded, 700,000 stored, requests/s', rate, `${peak.toFixed(0)} MB`)
-  for (const [command, { seconds }] of Object.entries(await readAll(instance)))
-    report(`lupa ${command}, embedded, 700,000, s`, seconds)
-  await measureService(instance, 'embedded', { idleSeconds: 60 })
-  await instance.close()
+export async function service(kind) {
+  const census = await filled(kind, 700_000)
+  await measureReading(census)
+  const { rate, result } = await revisit(census)
+  report(`Revisit rate, ${census.label}, requests/s`, rate, `${result.peakMegabytes.toFixed(0)} MB`)
+  await measureService(census)
+  await census.instance.close()
 }

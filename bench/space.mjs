@@ -6,6 +6,8 @@ import { startDnsServer } from '../dist/demo/dns-server.js'
 export const ADDRESSES = '127.64.0.0/16'
 const CHILDREN = 6
 const FILLER = 'A line of prose that stands for the text of a page, about as long as one usually is.\n'
+const MAX_MACHINES = 400
+const MAX_DIRECTORY_LINKS = 5000
 const KEY_TYPES = ['ec', 'ec', 'rsa']
 
 /** The same number from 0 to 1 for the same input, well scattered. */
@@ -25,7 +27,7 @@ export function planSpace({ capsules: count, urls, flatness = count / 25 }) {
     const isHosted = id % 4 === 1
     // Scattered, so that the order of names says nothing about size.
     const label = `${Math.floor(scatter(id + count) * 100)}x${id}`
-    const machine = isHosted ? 0 : 1 + Math.floor(scatter(id) * count * 0.4)
+    const machine = isHosted ? 0 : 1 + Math.floor(scatter(id) * Math.min(count * 0.4, MAX_MACHINES))
     return {
       id,
       host: isHosted ? `user${label}.hosting.test` : `capsule${label}.test`,
@@ -47,13 +49,18 @@ function render(plan, capsule, page) {
   }
   const siblings = [3, 4, 5].map((salt) => Math.floor(chance(salt) * capsule.pages))
   const isDirectory = capsule.id === 0 && page === 0
-  const abroad = isDirectory ? plan : chance(6) < 0.2 ? [plan[Math.floor(chance(7) * plan.length)]] : []
+  const abroad = isDirectory
+    ? plan.slice(0, MAX_DIRECTORY_LINKS)
+    : chance(6) < 0.2
+      ? [plan[Math.floor(chance(7) * plan.length)]]
+      : []
   const links = [
     ...[...children, 0, ...siblings].map(pathOf),
     ...abroad.map(({ host }) => `gemini://${host}/`),
     'https://web.test/',
   ]
-  return `20 text/gemini; lang=en\r\n${links.map((link) => `=> ${link} A title\n`).join('')}${FILLER.repeat(100 ** chance(2))}`
+  const lines = links.map((link, n) => `=> ${link} ${n < children.length / 3 ? '2024-05-17 ' : ''}A title\n`)
+  return `20 text/gemini; lang=en\r\n# Page ${page} of ${capsule.host}\n${lines.join('')}${FILLER.repeat(100 ** chance(2))}`
 }
 
 /** `latency` is the milliseconds before each answer. `traffic` counts the requests since `reset`. */

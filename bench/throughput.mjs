@@ -9,7 +9,7 @@ import { cpuSecondsOf, onServer, withInstance } from './instance.mjs'
 import { expectRequests, median, report } from './report.mjs'
 import { planSpace, requestsFor, serveSpace, urlsOf } from './space.mjs'
 
-export const SPEED_SPACE = { capsules: 500, urls: 20_000 }
+const SPEED_SPACE = { capsules: 500, urls: 20_000 }
 
 async function bareLoop(plan) {
   const child = spawn(process.execPath, [fileURLToPath(new URL('bare-loop.mjs', import.meta.url))], {
@@ -19,7 +19,7 @@ async function bareLoop(plan) {
   await once(child, 'exit')
 }
 
-export async function timedCrawl(space, instance) {
+async function timedCrawl(space, instance) {
   const crawl = await space.watch(() => instance.run('crawl', space.seed))
   expectRequests(crawl, requestsFor(space.plan))
   return crawl

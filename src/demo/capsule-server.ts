@@ -2,7 +2,13 @@
 
 import { once } from 'node:events'
 import type { Socket } from 'node:net'
-import { createSecureContext, createServer, type SecureContextOptions, type TLSSocket } from 'node:tls'
+import {
+  createSecureContext,
+  createServer,
+  type SecureContext,
+  type SecureContextOptions,
+  type TLSSocket,
+} from 'node:tls'
 import { portOf } from '../gemini/network.ts'
 import type { Credentials } from '../gemini/server/own-certificate.ts'
 import { readRequestLine } from '../gemini/server/request.ts'
@@ -37,14 +43,15 @@ export async function startCapsuleServer(options: CapsuleServerOptions): Promise
   const { address, port, capsules } = options
   const tls = { ecdhCurve: 'X25519:P-256', ...options.tls }
   const byHost = new Map(capsules.map((capsule) => [capsule.host, capsule]))
-  const contexts = new Map(
-    capsules.map(({ host, credentials }) => [host, createSecureContext({ ...tls, ...credentials })]),
+  const shown = new Set(capsules.map(({ credentials }) => credentials))
+  const contexts = new Map<Credentials | undefined, SecureContext>(
+    Array.from(shown, (credentials) => [credentials, createSecureContext({ ...tls, ...credentials })]),
   )
   const server = createServer({
     ...tls,
     ...capsules[0]?.credentials,
     noDelay: true,
-    SNICallback: (name, done) => done(null, contexts.get(name)),
+    SNICallback: (name, done) => done(null, contexts.get(byHost.get(name)?.credentials)),
   })
   server.on('secureConnection', (socket) => {
     socket.on('error', () => socket.destroy())

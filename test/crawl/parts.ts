@@ -8,7 +8,7 @@ export const leaseOf = (id, more = {}) => ({
   domainKey: `c${id}.test`,
   epoch: 1,
   takenOver: false,
-  isLargest: false,
+  sizeRank: null,
   addresses: [],
   resolutionAge: null,
   readyIn: 0,

@@ -152,8 +152,9 @@ export class Fetcher {
     const { state, lease } = capsule
     if (state.pause || run.signal.aborted || this.#isPaused(capsule, route)) return false
     const limits = this.#limitsOf(capsule, route)
-    // Only while its own delay leaves every second slot to the others.
-    const goesFirst = lease.isLargest && limits.every(({ rate }) => delayOf(state) >= 1000 / rate)
+    // Only while the delays of those that go first leave a slot between them to the others.
+    const { sizeRank } = lease
+    const goesFirst = sizeRank !== null && limits.every(({ rate }) => delayOf(state) >= (sizeRank * 1000) / rate)
     return this.#options.limiter.acquire({ limits, notBefore: readyAt(state), owner: run, goesFirst })
   }
 

@@ -16,7 +16,7 @@ export interface Claim {
   readonly purpose: string
   readonly capsules: number
   readonly perDomain: number
-  /** The largest capsule of each of these is taken out of turn. */
+  /** The two largest capsules of each of these are taken out of turn. */
   readonly busyDomains: readonly string[]
   readonly crowdedDomains: readonly string[]
   readonly crowdedNetworks: readonly string[]
@@ -31,8 +31,8 @@ export interface Lease {
   readonly epoch: number
   /** The last holder died, and may have fetched since it last wrote. */
   readonly takenOver: boolean
-  /** It is the largest of a busy domain, and would be left to finish alone if it only had an equal share. */
-  readonly isLargest: boolean
+  /** 1 or 2 for the largest of a busy domain, which would be left to finish alone if they only had an equal share. */
+  readonly sizeRank: number | null
   readonly addresses: string[]
   readonly resolutionAge: number | null
   readonly readyIn: number
@@ -64,9 +64,10 @@ export function leaseCapsules(db: Queryable, candidates: CandidateQuery, claim: 
   const busyDomains = `${add(claim.busyDomains)}::text[]`
   return db.query(
     `WITH largest AS (
-       SELECT DISTINCT ON (c.domain_key) c.id FROM ${withWork}
-       WHERE cardinality(${busyDomains}) > 0 AND c.domain_key = ANY(${busyDomains}) AND c.pause_reason IS NULL
-       ORDER BY c.domain_key, c.url_count DESC, c.id
+       SELECT * FROM (
+         SELECT c.id, row_number() OVER (PARTITION BY c.domain_key ORDER BY c.url_count DESC, c.id)::int AS rank FROM ${withWork}
+         WHERE cardinality(${busyDomains}) > 0 AND c.domain_key = ANY(${busyDomains}) AND c.pause_reason IS NULL
+       ) ranked WHERE rank <= 2
      ), candidates AS (
        SELECT c.id, c.domain_key, wanted.due_at, c.ready_at FROM ${withWork}
        WHERE ${available} AND ${ourTurn}
@@ -90,7 +91,7 @@ export function leaseCapsules(db: Queryable, candidates: CandidateQuery, claim: 
      RETURNING id, name, host, domain_key AS "domainKey", lease_epoch AS epoch, addresses, failures, timeouts,
        (SELECT fingerprint FROM certificates
         WHERE capsule_id = c.id AND fingerprint = c.fingerprint AND key_fingerprint IS NOT NULL),
-       id IN (SELECT id FROM locked WHERE taken_over) AS "takenOver", id IN (SELECT id FROM largest) AS "isLargest",
+       id IN (SELECT id FROM locked WHERE taken_over) AS "takenOver", (SELECT rank FROM largest WHERE id = c.id) AS "sizeRank",
        ${millisecondsSince('resolved_at')} AS "resolutionAge",
        ${millisecondsSince('last_answer_at')} AS "answerAge",
        -${millisecondsSince('ready_at')} AS "readyIn",

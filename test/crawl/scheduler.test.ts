@@ -24,6 +24,7 @@ function setUp(count, { delay = 0, maxTasks, backlog = {}, slowNames = 0 } = {})
     leases: {
       hasWorkWithin: async () => free.length > 0,
       askForTurns: async () => {},
+      findLargest: async (_, domains) => domains.map((id) => ({ id, rank: 1 })),
       claim: async (_, claim) => seen.claims.push(claim) && free.splice(0, claim.capsules),
       release: async (_, capsule) => seen.released.push(capsule.lease.id),
     },
@@ -66,9 +67,17 @@ test('turns that politeness or a slow name holds up leave room for capsules else
   const { clock, seen, run } = setUp(20, { backlog, slowNames: 2 })
   void run()
   await clock.advance(0)
-  expect(seen.claims).toMatchObject([
-    { capsules: 10, busyDomains: ['a', 'b'], crowdedDomains: ['a'], crowdedNetworks: ['1.2.3.4'] },
-  ])
+  expect(seen.claims).toMatchObject([{ capsules: 10, crowdedDomains: ['a'], crowdedNetworks: ['1.2.3.4'] }])
+})
+
+test.each([
+  [undefined, ['a', 'b']],
+  [700, []],
+])('with a budget of %s, the largest capsules of the domains %j go out of turn', async (maxTasks, domains) => {
+  const { clock, seen, run } = setUp(20, { maxTasks, backlog: { busyKeys: ['domain a', 'domain b'] } })
+  void run()
+  await clock.advance(3000)
+  expect(seen.claims.at(-1).largest.map(({ id }) => id)).toEqual(domains)
 })
 
 test.each([

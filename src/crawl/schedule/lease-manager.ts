@@ -4,6 +4,7 @@ import {
   askForTurns,
   type CandidateQuery,
   type Claim,
+  findLargest,
   givenCapsules,
   hasWorkWithin,
   leaseCapsules,
@@ -31,7 +32,7 @@ const BORROWING = {
   purpose: 'robots-redirect',
   capsules: 1,
   perDomain: 1,
-  busyDomains: [],
+  largest: [],
   crowdedDomains: [],
   crowdedNetworks: [],
 }
@@ -54,6 +55,10 @@ export class LeaseManager {
 
   askForTurns(candidates: CandidateQuery, purpose: string): Promise<void> {
     return askForTurns(this.#options.db, candidates, purpose)
+  }
+
+  async findLargest(candidates: CandidateQuery, domains: readonly string[]): Promise<Claim['largest']> {
+    return domains.length === 0 ? [] : findLargest(this.#options.db, candidates, domains)
   }
 
   /** Claims run one at a time, so that freeing strays cannot take a lease that is just arriving. */

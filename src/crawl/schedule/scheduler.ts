@@ -1,6 +1,6 @@
 import { repeat, survive } from '../../background.ts'
 import { type Clock, Sleeper } from '../../clock.ts'
-import { type CandidateQuery, withoutCapsules } from '../../db/crawl/leases.ts'
+import { type CandidateQuery, type RankedCapsule, withoutCapsules } from '../../db/crawl/leases.ts'
 import type { Queryable } from '../../db/queryable.ts'
 import type { Log } from '../../log.ts'
 import type { RateLimiter } from '../../politeness/rate-limiter.ts'
@@ -22,7 +22,7 @@ interface SchedulerOptions<T extends Task> extends RunOptions {
   readonly log: Log
   readonly clock: Clock
   readonly domainRate: number
-  readonly leases: Pick<LeaseManager, 'claim' | 'release' | 'hasWorkWithin' | 'askForTurns'>
+  readonly leases: Pick<LeaseManager, 'claim' | 'release' | 'hasWorkWithin' | 'askForTurns' | 'findLargest'>
   readonly limiter: Pick<RateLimiter, 'connections' | 'backlog' | 'withdraw'>
   readonly outages: Pick<OutageDetector, 'isOffline' | 'holdsCrawl'>
   readonly heartbeat: Pick<Heartbeat, 'isTrusted'>
@@ -33,6 +33,7 @@ interface SchedulerOptions<T extends Task> extends RunOptions {
 type TakeTurn<T> = (turn: Turn<T>) => Promise<void>
 
 const POLL_MS = 500
+const REST_PER_SURVEY = 30
 /** A few more turns than connections, so that a connection never waits for a lease. */
 const TURNS_PER_CONNECTION = 1.25
 const MAX_LEASES_PER_CONNECTION = 20
@@ -58,7 +59,8 @@ export class Scheduler<T extends Task> {
   #working = 0
   #ending: RunEnding = 'stopped'
   #failure: { error: unknown } | null = null
-  #askedAt = Number.NEGATIVE_INFINITY
+  #surveyAt = Number.NEGATIVE_INFINITY
+  #largest: readonly RankedCapsule[] = []
   #onlineAt: number
 
   constructor(options: SchedulerOptions<T>) {
@@ -118,11 +120,21 @@ export class Scheduler<T extends Task> {
       const claimed = await this.#claim(candidates, budget)
       if (claimed.length > 0) await this.#begin(claimed, budget, takeTurn)
     }
-    if (clock.now() - this.#askedAt >= POLL_MS) {
-      this.#askedAt = clock.now()
-      await leases.askForTurns(candidates, workload.purpose)
-    }
+    if (clock.now() >= this.#surveyAt) await this.#survey(candidates)
     return null
+  }
+
+  /** What takes a look at all capsules with work, and is therefore done less often the longer it takes. */
+  async #survey(candidates: CandidateQuery): Promise<void> {
+    const { clock, leases, limiter, workload } = this.#options
+    const startedAt = clock.now()
+    await leases.askForTurns(candidates, workload.purpose)
+    // Under a budget the round is not meant to finish, so all capsules are treated alike.
+    const isBudgeted = Number.isFinite(candidates.maxTasks)
+    const busyDomains = isBudgeted ? [] : namesIn(limiter.backlog(this.#run).busyKeys, DOMAIN_KEY)
+    this.#largest = await leases.findLargest(candidates, busyDomains)
+    const restMs = (clock.now() - startedAt) * REST_PER_SURVEY
+    this.#surveyAt = startedAt + Math.min(Math.max(restMs, POLL_MS), MAX_TURN_MS)
   }
 
   #readyWithin(candidates: CandidateQuery, seconds: number): CandidateQuery {
@@ -134,7 +146,7 @@ export class Scheduler<T extends Task> {
 
   async #claim(candidates: CandidateQuery, budget: number): Promise<LeasedCapsule[]> {
     const { limiter, leases, workload, domainRate, resolver, clock } = this.#options
-    const { heldUp, busyKeys, crowdedKeys } = limiter.backlog(this.#run)
+    const { heldUp, crowdedKeys } = limiter.backlog(this.#run)
     const slowNames = Math.min(
       resolver.countWaitingSince(clock.now() - SLOW_NAME_MS),
       limiter.connections * MAX_SLOW_NAMES_PER_CONNECTION,
@@ -149,8 +161,7 @@ export class Scheduler<T extends Task> {
       purpose: workload.purpose,
       capsules,
       perDomain: Math.min(capsules, Math.ceil(domainRate) + 1),
-      // Under a budget the round is not meant to finish, so all capsules are treated alike.
-      busyDomains: Number.isFinite(budget) ? [] : namesIn(busyKeys, DOMAIN_KEY),
+      largest: this.#largest,
       crowdedDomains: namesIn(crowdedKeys, DOMAIN_KEY),
       crowdedNetworks: namesIn(crowdedKeys, ADDRESS_KEY),
     })

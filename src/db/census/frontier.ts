@@ -43,9 +43,17 @@ const mostOverdue = (capsuleId: string, maxTasks: string) => `
   (SELECT ${DUE_URL}, fetched_at + ${OLD} FROM urls WHERE capsule_id = ${capsuleId} AND ${REVISIT_HAS_COME}
    ORDER BY fetched_at LIMIT ${maxTasks})`
 
+/**
+ * Those with a fixed time that has come, and the others that need a revisit. In this form the planner reads the second
+ * kind in the order of their index and stops early, where a plain OR would sort every due capsule for each lease.
+ */
 export function dueCapsules(cutoff: RoundCutoff): CandidateQuery {
   return {
-    sql: `SELECT id AS capsule_id, least(due_at, oldest_fetch_at + ${OLD}) AS due_at FROM capsules WHERE ${CAPSULE_IS_DUE}`,
+    sql: `SELECT capsule_id, due_at FROM (
+            SELECT id AS capsule_id, least(due_at - ${OLD}, oldest_fetch_at) AS due_at, ${FIXED_TIME_HAS_COME} AS is_due FROM capsules
+            UNION ALL
+            SELECT id, oldest_fetch_at, oldest_fetch_at < $1::timestamptz - ${OLD} AND (${FIXED_TIME_HAS_COME}) IS NOT TRUE FROM capsules
+          ) both_kinds WHERE is_due`,
     values: valuesOf(cutoff),
   }
 }

@@ -11,13 +11,18 @@ export interface CandidateQuery {
   readonly maxTasks?: number
 }
 
+export interface RankedCapsule {
+  readonly id: number
+  readonly rank: number
+}
+
 export interface Claim {
   readonly owner: number
   readonly purpose: string
   readonly capsules: number
   readonly perDomain: number
-  /** The two largest capsules of each of these are taken out of turn. */
-  readonly busyDomains: readonly string[]
+  /** These are taken out of turn. */
+  readonly largest: readonly RankedCapsule[]
   readonly crowdedDomains: readonly string[]
   readonly crowdedNetworks: readonly string[]
 }
@@ -61,13 +66,11 @@ export function leaseCapsules(db: Queryable, candidates: CandidateQuery, claim: 
   const available = `${FREE} AND c.lease_owner IS DISTINCT FROM ${owner}::int AND c.ready_at <= now() + interval '1 second'`
   const ourTurn = `(c.wanted_by IS NULL OR c.wanted_by = ${purpose} OR c.wanted_until < now())`
   const withWork = `(${candidates.sql}) wanted JOIN capsules c ON c.id = wanted.capsule_id`
-  const busyDomains = `${add(claim.busyDomains)}::text[]`
+  const largest = [claim.largest.map(({ id }) => id), claim.largest.map(({ rank }) => rank)].map(add)
   return db.query(
     `WITH largest AS (
-       SELECT * FROM (
-         SELECT c.id, row_number() OVER (PARTITION BY c.domain_key ORDER BY c.url_count DESC, c.id)::int AS rank FROM ${withWork}
-         WHERE cardinality(${busyDomains}) > 0 AND c.domain_key = ANY(${busyDomains}) AND c.pause_reason IS NULL
-       ) ranked WHERE rank <= 2
+       SELECT id, rank FROM unnest(${largest[0]}::int[], ${largest[1]}::int[]) given (id, rank)
+       WHERE id IN (SELECT capsule_id FROM (${candidates.sql}) wanted)
      ), candidates AS (
        SELECT c.id, c.domain_key, wanted.due_at, c.ready_at FROM ${withWork}
        WHERE ${available} AND ${ourTurn}
@@ -98,6 +101,19 @@ export function leaseCapsules(db: Queryable, candidates: CandidateQuery, claim: 
        -- Each day without a 44 forgives one.
        greatest(0, slow_downs - greatest(0, extract(day FROM now() - slowed_at)))::int AS "slowDowns",
        (SELECT ${STORED_RULES} FROM robots WHERE capsule_id = c.id AND scope = '/') AS rules`,
+    values,
+  )
+}
+
+/** The two largest capsules that have work, in each of the domains. */
+export function findLargest(db: Queryable, candidates: CandidateQuery, domains: readonly string[]) {
+  const { values, add } = parametersAfter(candidates)
+  return db.query<RankedCapsule>(
+    `SELECT * FROM (
+       SELECT c.id, row_number() OVER (PARTITION BY c.domain_key ORDER BY c.url_count DESC, c.id)::int AS rank
+       FROM (${candidates.sql}) wanted JOIN capsules c ON c.id = wanted.capsule_id
+       WHERE c.domain_key = ANY(${add(domains)}) AND c.pause_reason IS NULL
+     ) ranked WHERE rank <= 2`,
     values,
   )
 }

@@ -34,6 +34,9 @@ CREATE TABLE reported_urls (
   PRIMARY KEY (capsule_id, to_capsule_id, to_path)
 );
 
+-- The links from and to capsules that were visited before this have been compared with reported_urls.
+ALTER TABLE census ADD links_compared_at timestamptz;
+
 -- Until its next fetch, a dead URL's first referrer is taken to link to it still.
 INSERT INTO own_links
 SELECT u.capsule_id, page.path, u.path

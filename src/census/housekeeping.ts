@@ -3,7 +3,6 @@ import * as stored from '../db/census/housekeeping.ts'
 import { findCapsulesNearCap, removeUrls } from '../db/census/room.ts'
 import { findBygoneTexts, forgetBygoneText, removeUnusedTexts } from '../db/census/traps.ts'
 import { lockCapsules, noteChange, refreshDueTimes } from '../db/crawl/capsules.ts'
-import { removeOldEvents } from '../db/listing/events.ts'
 import type { Database, Queryable } from '../db/queryable.ts'
 import { DEAD_DAYS, MAX_CERTIFICATES_PER_CAPSULE } from '../limits.ts'
 import { DAY_SECONDS } from '../time.ts'
@@ -38,7 +37,6 @@ export async function removeLongDeadUrls(db: Database, signal: AbortSignal): Pro
   }
   await stored.removeStaleRecords(db, DEAD_DAYS)
   await stored.removeSurplusCertificates(db, MAX_CERTIFICATES_PER_CAPSULE)
-  await removeOldEvents(db)
   return removed
 }
 

@@ -4,12 +4,12 @@ import type { Crawler } from '../crawl/crawler.ts'
 import type { RunEnding, RunOptions } from '../crawl/workload.ts'
 import { countDueUrls, drawDueUrls, type RoundCutoff } from '../db/census/frontier.ts'
 import { closeRound, openRound } from '../db/census/rounds.ts'
-import { saveBrokenLinkEvents } from '../db/listing/events.ts'
 import { checkWarmUp } from '../db/statistics/census.ts'
 import { MAX_ROUND_WAIT_SECONDS } from '../limits.ts'
 import { DAY_SECONDS } from '../time.ts'
 import { onAbort } from '../wait.ts'
 import { bringForward } from './early-revisits.ts'
+import { updateFeeds } from './feeds.ts'
 import { followSkipSettings, liftBygoneTraps, removeLongDeadUrls, revisitBans } from './housekeeping.ts'
 import { Census, type OutcomeCounts } from './workload.ts'
 
@@ -63,7 +63,7 @@ export async function runRound(
       await closeRound(db, round.id, endedBecause)
       await liftBygoneTraps(db, signal)
       removed = await removeLongDeadUrls(db, signal)
-      if (!signal.aborted) await db.transaction(saveBrokenLinkEvents)
+      await updateFeeds(db, round.startedAt, signal)
       await checkWarmUp(db)
     } catch (error) {
       survive(crawler.log, error)

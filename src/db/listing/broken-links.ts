@@ -4,7 +4,7 @@ import { underPrefix } from '../census/urls.ts'
 import { type Queryable, queryOne, type Slice } from '../queryable.ts'
 import { withRows } from '../with-rows.ts'
 import type { UrlState } from './capsule.ts'
-import { type Part, sliceValues, TARGET_STATE } from './urls.ts'
+import { linkEnd, type Part, sliceValues } from './urls.ts'
 
 export const MAX_PAGES_PER_BROKEN_URL = 20
 
@@ -27,30 +27,25 @@ export const saveOwnLinks = withRows(
 
 /** The link by which a URL was found needs no row: it stands until that page is fetched again. */
 const FIRST_LINKS = `
-  SELECT u.capsule_id, page.path, u.capsule_id, u.path
-  FROM urls u JOIN urls page ON page.capsule_id = u.capsule_id AND page.path = u.referrer_path
-  WHERE u.dead_since IS NOT NULL AND u.referrer_capsule_id = u.capsule_id AND page.answered_at = u.first_seen_at`
+  SELECT capsule_id, referrer_path, capsule_id, path FROM urls u
+  WHERE (outcome = 'failed' OR status BETWEEN 50 AND 59) AND referrer_capsule_id = capsule_id
+    AND first_seen_at = (SELECT answered_at FROM urls WHERE capsule_id = u.capsule_id AND path = u.referrer_path)`
 
 /**
  * Those whose target may be shown. A link from a hidden page counts only within its capsule, and has no `from_url`.
  * A capsule that is unreachable has broken none of its own links by that.
  */
 export const BROKEN_LINKS = `(
-  SELECT l.*, is_own, 'gemini://' || target_capsule.name || to_path AS to_url, ${TARGET_STATE},
-    CASE WHEN NOT page.hidden THEN 'gemini://' || page_capsule.name || from_path END AS from_url
+  SELECT l.*, is_own, target.url AS to_url, target.outcome, target.reason, target.status,
+    CASE WHEN NOT page.hidden THEN page.url END AS from_url
   FROM (
     SELECT from_capsule_id, from_path, to_capsule_id, to_path FROM links
     UNION ALL SELECT capsule_id, from_path, capsule_id, to_path FROM own_links
     UNION ALL ${FIRST_LINKS}
-  ) l
-  CROSS JOIN LATERAL (SELECT from_capsule_id = to_capsule_id AS is_own) ends
-  JOIN known_urls page ON page.capsule_id = from_capsule_id AND page.path = from_path
-  JOIN known_urls target ON target.capsule_id = to_capsule_id AND target.path = to_path
-  JOIN capsules page_capsule ON page_capsule.id = from_capsule_id
-  JOIN capsules target_capsule ON target_capsule.id = to_capsule_id
-  WHERE page.working AND target.dead AND NOT target.hidden AND target_capsule.nameable
-    AND CASE WHEN is_own THEN target_capsule.unreachable_since IS NULL OR target.status BETWEEN 50 AND 59
-             ELSE NOT page.hidden END
+  ) l,
+    LATERAL (SELECT from_capsule_id = to_capsule_id AS is_own) ends,
+    ${linkEnd('to', 'dead AND nameable AND NOT hidden AND (NOT is_own OR unreachable_since IS NULL OR status / 10 = 5)')} target,
+    ${linkEnd('from', 'target.dead AND working AND (is_own OR NOT hidden)')} page
 ) broken`
 
 const OF_PART = `${BROKEN_LINKS} WHERE from_capsule_id = $1 AND ${underPrefix('from_path', '$2')}`

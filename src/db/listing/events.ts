@@ -1,7 +1,7 @@
 // What happened to a capsule, for its owner's feed.
 
 import type { PauseReason } from '../../reasons.ts'
-import type { Queryable } from '../queryable.ts'
+import { type Queryable, queryOne } from '../queryable.ts'
 import { withRows } from '../with-rows.ts'
 import { BROKEN_LINKS } from './broken-links.ts'
 import { EXPIRY_NEARS_AT } from './capsule.ts'
@@ -34,19 +34,39 @@ export const saveContactEvents = withRows(
    ON CONFLICT DO NOTHING`,
 )
 
-/** A link breaks by a change at either end, so this compares all broken links with those that have been reported. */
-export async function saveBrokenLinkEvents(tx: Queryable): Promise<void> {
+/** Those that have answered or become unreachable since their links were last compared, or since `roundStartedAt`. */
+export function findVisitedCapsules(db: Queryable, roundStartedAt: string) {
+  return queryOne<{ ids: number[]; now: Date }>(
+    db,
+    `SELECT now(), ARRAY(
+       SELECT id FROM capsules, census
+       WHERE greatest(last_answer_at, unreachable_since) >= least(coalesce(links_compared_at, '-infinity'), $1)) AS ids`,
+    [roundStartedAt],
+  )
+}
+
+/** A link breaks by a change at either end, so this compares those from and to the capsules with what was reported. */
+export async function saveBrokenLinkEvents(tx: Queryable, capsuleIds: readonly number[]): Promise<void> {
   await tx.query(
-    `WITH dead AS (SELECT DISTINCT from_capsule_id, to_capsule_id, to_path FROM ${BROKEN_LINKS}),
-     mended AS (
-       DELETE FROM reported_urls
-       WHERE (capsule_id, to_capsule_id, to_path) IN (TABLE reported_urls EXCEPT TABLE dead)
+    `WITH dead AS (
+       SELECT from_capsule_id, to_capsule_id, to_path FROM ${BROKEN_LINKS}
+       WHERE from_capsule_id = ANY($1) OR to_capsule_id = ANY($1)
+     ), reported AS (
+       SELECT * FROM reported_urls WHERE capsule_id = ANY($1) OR to_capsule_id = ANY($1)
+     ), mended AS (
+       DELETE FROM reported_urls WHERE (capsule_id, to_capsule_id, to_path) IN (TABLE reported EXCEPT TABLE dead)
      ), added AS (
-       INSERT INTO reported_urls TABLE dead EXCEPT TABLE reported_urls ON CONFLICT DO NOTHING RETURNING capsule_id
+       INSERT INTO reported_urls TABLE dead EXCEPT TABLE reported ON CONFLICT DO NOTHING RETURNING capsule_id
      )
      INSERT INTO capsule_events (capsule_id, kind, urls)
-     SELECT capsule_id, 'broken', count(*) FROM added GROUP BY 1 ON CONFLICT DO NOTHING`,
+     SELECT capsule_id, 'broken', count(*) FROM added GROUP BY 1
+     ON CONFLICT (capsule_id, happened_at, kind) DO UPDATE SET urls = capsule_events.urls + excluded.urls`,
+    [capsuleIds],
   )
+}
+
+export async function saveLinksComparedAt(db: Queryable, time: Date): Promise<void> {
+  await db.query('UPDATE census SET links_compared_at = $1', [time])
 }
 
 /** That a capsule became unreachable is kept for as long as it is true. */

@@ -36,10 +36,16 @@ interface Lodger {
   readonly urls: number
 }
 
-/** The state of the URL `target`. An unreachable capsule backs off as a whole, so its URLs have no failure of their own. */
-export const TARGET_STATE = `target.status,
-  CASE WHEN target_capsule.unreachable_since IS NULL THEN target.outcome ELSE 'failed' END AS outcome,
-  CASE WHEN target_capsule.unreachable_since IS NULL THEN target.reason ELSE target_capsule.pause_reason END AS reason`
+/**
+ * Joins the URL at one end of a link, if it meets the condition. The limit makes that a look-up by key, whatever the
+ * planner guesses. An unreachable capsule backs off as a whole, so its URLs are given its failure.
+ */
+export const linkEnd = (end: 'from' | 'to', condition: string) => `LATERAL (
+  SELECT 'gemini://' || name || path AS url, hidden, dead, status,
+    CASE WHEN unreachable_since IS NULL THEN outcome ELSE 'failed' END AS outcome,
+    CASE WHEN unreachable_since IS NULL THEN reason ELSE pause_reason END AS reason
+  FROM known_urls JOIN capsules ON id = capsule_id
+  WHERE capsule_id = ${end}_capsule_id AND path = ${end}_path AND ${condition} LIMIT 1)`
 
 const IN_PART = `u.capsule_id = $1 AND ${underPrefix('u.path', '$2')}`
 const LISTED_COLUMNS = 'u.path, u.outcome, u.reason, u.status, u.media_type AS "mediaType", u.charset, u.size'
@@ -109,15 +115,9 @@ interface Backlink extends UrlState {
 
 export function listBacklinks(db: Queryable, part: Part, slice: Slice): Promise<Backlink[]> {
   return db.query(
-    `SELECT 'gemini://' || page_capsule.name || from_path AS "from", to_path AS "toPath", target.dead AS "isDead",
-       ${TARGET_STATE}
-     FROM links
-     JOIN urls page ON page.capsule_id = from_capsule_id AND page.path = from_path
-     JOIN known_urls target ON target.capsule_id = to_capsule_id AND target.path = to_path
-     JOIN capsules page_capsule ON page_capsule.id = from_capsule_id
-     JOIN capsules target_capsule ON target_capsule.id = to_capsule_id
+    `SELECT page.url AS "from", to_path AS "toPath", target.dead AS "isDead", target.outcome, target.reason, target.status
+     FROM links, ${linkEnd('to', 'NOT hidden')} target, ${linkEnd('from', 'nameable AND NOT hidden')} page
      WHERE to_capsule_id = $1 AND ${underPrefix('to_path', '$2')}
-       AND page_capsule.nameable AND NOT page.hidden AND NOT target.hidden
      ORDER BY to_path, from_capsule_id, from_path LIMIT $3 OFFSET $4`,
     sliceValues(part, slice),
   )

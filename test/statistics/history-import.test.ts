@@ -18,6 +18,7 @@ const CLEAN = 'date,urls.working,sizes.mean\n2021-02-01,200000,1234.5\n2021-03-2
 
 test.each([
   ['a clean file', CLEAN],
+  ['an exponent that loses no digit', CLEAN.replace('1234.5', '1.2345E+03')],
   ['a BOM and CRLF', `\uFEFF${CLEAN.replaceAll('\n', '\r\n')}`],
   ['UTF-16 with tabs', Buffer.from(`\uFEFF${CLEAN.replaceAll(',', '\t').replaceAll('\n', '\r\n')}`, 'utf16le')],
   ['a German sheet', 'sep=;\nDate;URLs.working;sizes.mean\n01.02.2021;200.000;1.234,5\n25.03.2021;415;\n'],
@@ -37,10 +38,7 @@ test.each([
   ['', '1: expected a CSV file with a column "date"'],
   ['date,urls.working\n', '1: there are no days'],
   ['date\n2021-01-01', '1: expected a column of figures'],
-  [
-    'date,url.working\n2021-01-01,1',
-    '1: /history.csv has no column "url.working". Remove it, or rename it, as to "urls.working"',
-  ],
+  ['date,url.working\n2021-01-01,1', '1: /history.csv has no column "url.working". Did you mean "urls.working"?'],
   ['date,urls.known,urls.known\n2021-01-01,1,2', '1: there are two columns'],
   ['date,urls.known\n\n2021-01-01,many', '3: urls.known: "many" is not a whole number'],
   ['date,urls.known\n2021-01-01,1.5', '2: urls.known: "1.5" is not a whole number'],

@@ -20,12 +20,15 @@ function dates(yearLast: RegExp) {
 export const DATE_NOTATIONS = [dates(DAY_FIRST), dates(MONTH_FIRST)]
 
 function numbers(decimalMark: string, groupMark: string) {
-  const form = new RegExp(`^(\\d+|[1-9]\\d{0,2}(?:[${groupMark}\\s'’]\\d{3})+)(?:[${decimalMark}](\\d+))?$`)
+  const digits = `\\d+|[1-9]\\d{0,2}(?:[${groupMark}\\s'’]\\d{3})+`
+  const form = new RegExp(`^(${digits})(?:[${decimalMark}](\\d+))?(?:e\\+?(\\d+))?$`, 'i')
   return (text: string, isCount: boolean): number | undefined => {
-    const [, whole, fraction = '0'] = form.exec(text) ?? []
+    const [, whole, fraction = '', exponent = '0'] = form.exec(text) ?? []
+    // A spreadsheet that writes 1.23E+11 has lost the other digits.
+    if (whole === undefined || Number(exponent) > fraction.length) return undefined
     // A count may be written 415.0, but 415.000 is a thousand times as much.
-    if (whole === undefined || (isCount && !/^00?$/.test(fraction))) return undefined
-    const number = Number(`${whole.replaceAll(/\D/g, '')}.${fraction}`)
+    if (isCount && !/^0{0,2}$/.test(fraction.slice(Number(exponent)))) return undefined
+    const number = Number(`${whole.replaceAll(/\D/g, '')}.${fraction}e${exponent}`)
     return number <= Number.MAX_SAFE_INTEGER ? number : undefined
   }
 }

@@ -1,7 +1,7 @@
 // Reads a CSV of earlier figures. Whatever could be read in two ways is refused.
 
 import { CsvError, type Info, parse } from 'csv-parse/sync'
-import { closest } from 'fastest-levenshtein'
+import { closest, distance } from 'fastest-levenshtein'
 import { excerpt } from '../../config/values.ts'
 import type { ImportedDay } from '../../db/statistics/history.ts'
 import { UsageError } from '../../errors.ts'
@@ -85,7 +85,8 @@ function readHeader({ line, texts }: Row): (Name | undefined)[] {
     if (text === '') return undefined
     if (name === undefined) {
       const nearest = closest(excerpt(text), [...NAMES.values()])
-      throw new Mistake(line, `/history.csv has no column ${quoted(text)}. Remove it, or rename it, as to "${nearest}"`)
+      const cure = distance(excerpt(text), nearest) <= 3 ? `Did you mean "${nearest}"?` : 'Rename or remove it'
+      throw new Mistake(line, `/history.csv has no column ${quoted(text)}. ${cure}`)
     }
     if (texts.slice(0, column).some((other) => NAMES.get(other.toLowerCase()) === name)) {
       throw new Mistake(line, `there are two columns "${name}"`)

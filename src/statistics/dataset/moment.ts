@@ -1,6 +1,7 @@
 // Reads the census as of one moment, while its pages are served.
 
 import { randomUUID } from 'node:crypto'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { repeat } from '../../background.ts'
 import type { Settings } from '../../config/settings.ts'
 import { liftHold, placeHold } from '../../db/crawl/holds.ts'
@@ -13,6 +14,7 @@ import { measure } from '../measure.ts'
 /** How long the crawl still waits for a process that has died. */
 const HOLD_SECONDS = 10
 const RENEW_EVERY_MS = 2500
+const MAX_VAIN_HOLD_MS = 30_000
 
 class CensusChanged extends Error {}
 
@@ -29,7 +31,8 @@ export async function atOneMoment<Result>(
 ): Promise<Result> {
   // Most of the counting can be done before anybody has to wait.
   await recount(db, settings)
-  const release = await holdCrawl(db)
+  let release = await holdCrawl(db)
+  let heldSince = performance.now()
   try {
     for (;;) {
       signal.throwIfAborted()
@@ -45,6 +48,13 @@ export async function atOneMoment<Result>(
       } catch (error) {
         if (!(error instanceof CensusChanged)) throw error
       }
+      // However often others spoil a try, the crawl has half of the time.
+      const heldMs = performance.now() - heldSince
+      if (heldMs < MAX_VAIN_HOLD_MS) continue
+      await release()
+      await sleep(heldMs, null, { signal })
+      release = await holdCrawl(db)
+      heldSince = performance.now()
     }
   } finally {
     await release()

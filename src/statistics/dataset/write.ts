@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto'
+import { createHash, randomUUID } from 'node:crypto'
 import { createWriteStream } from 'node:fs'
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises'
+import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { PassThrough } from 'node:stream'
 import { pipeline } from 'node:stream/promises'
@@ -18,6 +18,9 @@ import { loadVisibilityFilter } from '../visibility-filter.ts'
 import { DESCRIPTOR_FILE, type Descriptor, describeDataset, RESOURCES, type Resource } from './descriptor.ts'
 import { atOneMoment } from './moment.ts'
 
+/** Each try has a folder of its own, since after a reload the one before may still be ending. */
+const DRAFT_PREFIX = '.lupa-draft-'
+
 /** Writes the public census into `folder`. An earlier dataset there is replaced only when the new one is complete. */
 export async function writeDataset(
   db: Database,
@@ -25,9 +28,12 @@ export async function writeDataset(
   folder: string,
   signal: AbortSignal,
 ): Promise<Descriptor> {
-  const draft = join(folder, '.partial')
+  const draft = join(folder, DRAFT_PREFIX + randomUUID())
   try {
-    await mkdir(draft, { recursive: true })
+    await mkdir(folder, { recursive: true })
+    const abandoned = (await readdir(folder)).filter((name) => name.startsWith(DRAFT_PREFIX))
+    for (const name of abandoned) await rm(join(folder, name), { recursive: true, force: true })
+    await mkdir(draft)
     const descriptor = await atOneMoment(db, settings, signal, async (view, measurement) => {
       const { figures } = measurement
       const withdrawals = await countWithdrawals(view, figures.generatedAt)

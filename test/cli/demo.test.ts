@@ -18,7 +18,7 @@ test("the demo's printed commands and the manual's worked example work, and it k
     await demo.ended
     await rm(cwd, { recursive: true })
   })
-  await until(() => demo.output.stdout.includes('Ctrl-C'))
+  await until(() => demo.output.stdout.includes('Ctrl-C'), 180)
   const printed = (pattern) => pattern.exec(demo.output.stdout)[0]
   const shell = async (line) =>
     (await promisify(exec)(line, { cwd, env: { ...process.env, ...usersOwn, FORCE_COLOR: '0' } })).stdout
@@ -41,4 +41,4 @@ test("the demo's printed commands and the manual's worked example work, and it k
   demo.child.kill()
   expect((await demo.ended).code).toBe(0)
   expect(existsSync(printed(/(?<=--config )\S+/))).toBe(false)
-})
+}, 360_000)

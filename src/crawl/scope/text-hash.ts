@@ -31,7 +31,7 @@ export async function textHashOf(
 }
 
 async function hashGemtext(text: string, { host, path }: GeminiUrl): Promise<number> {
-  const ownPath = path === '/' ? [] : [path, percentDecode(path)]
+  const ownPath = path === '/' ? [] : [...new Set([path, percentDecode(path)])]
   const withoutPath = (piece: string) => ownPath.reduce((rest, form) => rest.replaceAll(form, ''), piece)
   const isElsewhere = (target: string) => ABSOLUTE.test(target) && !target.toLowerCase().includes(`//${host}`)
   const hash = createHash('sha256')
@@ -55,11 +55,12 @@ async function hashGemtext(text: string, { host, path }: GeminiUrl): Promise<num
   return hash.digest().readInt32BE()
 }
 
-/** Each piece is whole lines. */
+/** Each piece is whole lines, unless a line is too long for one. */
 function* piecesOf(text: string): Generator<string> {
   for (let start = 0; start < text.length; ) {
-    const end = text.indexOf('\n', start + PIECE_CHARACTERS) + 1 || text.length
-    yield text.slice(start, end)
-    start = end
+    const piece = text.slice(start, start + PIECE_CHARACTERS)
+    const length = piece.lastIndexOf('\n') + 1 || piece.length
+    yield piece.slice(0, length)
+    start += length
   }
 }

@@ -38,6 +38,7 @@ function invitation({ settingsFile, jobFile }: Workspace, port: number): string 
   const lupa = (...words: string[]) => ownCommand([...words, '--config', settingsFile])
   return `
 The census of the sample Geminispace is at gemini://localhost:${port}/
+To see what owners are told, look up phoenix.example, commons.test or den.example there.
 
 In another terminal, show its statistics:
   ${lupa('view', '/stats.gmi')}

@@ -4,15 +4,15 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { startCrawler } from '../census/rejudge.ts'
 import { type RoundProgress, type RoundSummary, runRound } from '../census/round.ts'
-import { addSeeds, withConfiguredSeeds } from '../census/seeds.ts'
+import { addSeeds, requestVisit, withConfiguredSeeds } from '../census/seeds.ts'
 import { parseSettings, type Settings } from '../config/settings.ts'
 import { openDatabase } from '../db/open.ts'
-import { DEFAULT_PORT } from '../gemini/url.ts'
+import { DEFAULT_PORT, urlAt } from '../gemini/url.ts'
 import type { Log } from '../log.ts'
 import { startService } from '../service/service.ts'
 import { storeSampleHistory } from '../statistics/sample-history.ts'
 import { freePort, LOOPBACK } from './loopback.ts'
-import { DIRECTORY_HOST, type SampleSpace, startSampleSpace } from './sample-space.ts'
+import { DIRECTORY_HOST, RECOVERING_HOST, type SampleSpace, startSampleSpace } from './sample-space.ts'
 
 interface DemoOptions {
   readonly log: Log
@@ -42,6 +42,8 @@ export async function runDemo({ log, signal, onCrawlStart, onCrawlEnd, onServing
     if (signal.aborted) return
 
     await storeSampleHistory(db, settings)
+    space.recover()
+    await requestVisit(db, settings, urlAt(space.capsuleOf(RECOVERING_HOST), '/'))
     const service = await startService({ db, settings, log, seeds: [] })
     closers.push(service.stop)
     onServing(workspace, service.port)

@@ -14,6 +14,9 @@ import { LANDMARKS } from './sample/landmarks.ts'
 /** The demo's one seed. */
 export const DIRECTORY_HOST = 'compass.example'
 
+/** Its name does not resolve until `recover`, so that its owner's feed has something to tell. */
+export const RECOVERING_HOST = 'phoenix.example'
+
 /** Nothing links to it, so that there is something to submit. */
 const UNLINKED_HOST = 'newcomer.example'
 
@@ -36,6 +39,7 @@ export interface SampleSpace {
   readonly resolver: string
   /** `host`, or `host:port` where the capsule is not on the default port. */
   capsuleOf(host: string): string
+  recover(): void
   close(): Promise<void>
 }
 
@@ -69,10 +73,12 @@ export async function startSampleSpace({ preferredPort, lupaPort }: SampleSpaceO
     await serve(current, preferredPort).catch(() => serve(current, 0)),
     await serve(old, 0, { maxVersion: 'TLSv1.2' }),
   ]
-  const dns = await startDnsServer((name) => (capsules.some(({ host }) => host === name) ? [LOOPBACK] : 'nxdomain'))
+  const names = new Set(capsules.map(({ host }) => host).filter((host) => host !== RECOVERING_HOST))
+  const dns = await startDnsServer((name) => (names.has(name) ? [LOOPBACK] : 'nxdomain'))
   return {
     resolver: dns.address,
     capsuleOf,
+    recover: () => void names.add(RECOVERING_HOST),
     async close() {
       await Promise.all([dns, ...servers].map((server) => server.close()))
     },

@@ -118,6 +118,7 @@ describe('a listing', () => {
     for (const fact of ['knows 6 URLs', '3 × status 20', '2 × status 51', '1 × skipped: barred', 'fr (1)', 'TLS 1.3']) {
       expect(body).toContain(fact)
     }
+    expect(body).toContain('Days reached: 1 of 1 tried')
     expect(body).toContain(`Address: ${space.addressOf('den.test')}`)
     expect(body).toContain('User-agent: lupa\n  Disallow: /shut/  # line 2\nUser-agent: indexer\n')
     expect(body).not.toMatch(/theirs|Advice|Warning/)

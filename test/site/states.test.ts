@@ -152,7 +152,8 @@ describe('readers are offered distinct capsules that may be named', () => {
 
   test('from a front page of one screen', async () => {
     const lines = (await text('/')).trimEnd().split('\n')
-    expect(lines.length).toBeLessThanOrEqual(22)
+    // A terminal client shows 21 of 24 lines, and an operator's contact takes one more.
+    expect(lines.length).toBeLessThanOrEqual(20)
     for (const path of ['/updated.gmi', '/random', '/directory/by-language/'])
       expect(lines).toContainEqual(expect.stringContaining(`=> ${path} `))
   })

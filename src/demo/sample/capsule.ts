@@ -10,6 +10,7 @@ export interface SampleCapsule {
   readonly pages: Readonly<Record<string, RawResponse>>
   /** The response at every other path, if not 51. */
   readonly otherwise?: string
+  /** RSA only on the old server: beside an EC certificate at one port, OpenSSL would show that one instead. */
   readonly certificate?: CertificateStyle
   readonly noCloseNotify?: boolean
   /** Served on a port of its own, with TLS 1.2. */

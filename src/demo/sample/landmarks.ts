@@ -79,7 +79,7 @@ const library: SampleCapsule = {
 const gallery: SampleCapsule = {
   host: 'gallery.example',
   title: 'The Gallery: pictures and sounds',
-  certificate: { authority: 'Sample Trust', keyType: 'rsa' },
+  certificate: { authority: 'Sample Trust' },
   pages: {
     '/': gemtext(
       '# The Gallery',
@@ -97,7 +97,7 @@ const gallery: SampleCapsule = {
 const commons: SampleCapsule = {
   host: 'commons.test',
   title: 'The Commons: a shared host',
-  certificate: { keyType: 'rsa', expiresInDays: 9 },
+  certificate: { expiresInDays: 9 },
   pages: {
     '/': gemtext('# The Commons', '=> /~otter/', '=> /~heron/', '=> /~mole'),
     '/~otter/robots.txt': robotsTxt('User-agent: *\nDisallow: /diary/\n'),
@@ -157,5 +157,6 @@ export const LANDMARKS: readonly SampleCapsule[] = [
     pages: { '/': '31 gemini://den.example/\r\n' },
   },
   { host: 'vacant.example', title: 'Moved out', pages: {}, otherwise: '53 No such capsule here\r\n' },
+  { host: 'phoenix.example', title: 'Down, and then back', pages: { '/': gemtext('# Phoenix', 'Here again.') } },
   { host: 'lost.example', title: 'Gone, with its name', pages: {}, gone: true },
 ]

@@ -32,7 +32,8 @@ function overviewRoutes(): Route[] {
       ...subject,
       urls: await summaryOf(context.db, part),
       isDue: capsule.nextVisitAt !== null && capsule.nextVisitAt <= capsule.now,
-      isSlowed: capsule.pauseReason === 'slow-down' && capsule.readyAt > capsule.now,
+      // For the released template.
+      isSlowed: subject.standing.state === 'paused',
       addresses: [...new Set([capsule.address ?? [], capsule.addresses].flat())],
       certificate: capsule.certificates.find(({ current }) => current) ?? null,
       earlierCertificates: capsule.certificates.filter(({ current }) => !current),

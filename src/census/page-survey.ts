@@ -25,6 +25,7 @@ export class PageSurvey {
   readonly #now: number
   readonly #links: Record<Scheme, number> = { gemini: 0, web: 0, gopher: 0, other: 0 }
   readonly #prose: string[] = []
+  #datedLinks = 0
 
   constructor(url: GeminiUrl, now: number) {
     this.#url = url
@@ -33,12 +34,12 @@ export class PageSurvey {
 
   add({ reference, text }: Line): void {
     if (reference === null) {
-      if (this.#prose.length < MAX_PROSE_LINES) this.#prose.push(text)
+      if (text !== '' && this.#prose.length < MAX_PROSE_LINES) this.#prose.push(text)
       return
     }
     this.#links[SCHEMES.get(SCHEME.exec(reference)?.[0].toLowerCase() ?? 'gemini') ?? 'other']++
     const date = LEADING_DATE.exec(text)?.[0]
-    if (date !== undefined && this.posts.size < MAX_LINKS_PER_PAGE) this.#addPost(reference, date)
+    if (date !== undefined && this.#datedLinks++ < MAX_LINKS_PER_PAGE) this.#addPost(reference, date)
   }
 
   /** The page's own columns. Null stands for no links, since it takes no room. */

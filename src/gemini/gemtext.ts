@@ -8,18 +8,26 @@ export interface Line {
 // Not \s, which would also split a link at a no-break space.
 const LINK_START = /^=>[ \t]*([^ \t]+)[ \t]*/
 
-/** The lines of a gemtext page, but for empty ones and preformatted blocks. */
+const MAX_SKIPPED_LINES = 10_000
+
+/**
+ * The lines of a gemtext page, but for empty ones and preformatted blocks. A long stretch of those gives an empty line
+ * now and then, so that the caller can pause.
+ */
 export function* linesOf(page: string): Generator<Line> {
   let isPreformatted = false
+  let skipped = 0
   for (let start = 0; start < page.length; ) {
     const lineFeed = page.indexOf('\n', start)
     const end = lineFeed < 0 ? page.length : lineFeed
     const line = page.slice(start, page[end - 1] === '\r' ? end - 1 : end)
-    if (line.startsWith('```')) {
-      isPreformatted = !isPreformatted
-    } else if (!isPreformatted && line !== '') {
+    const isFence = line.startsWith('```')
+    if (isFence) isPreformatted = !isPreformatted
+    if (!isFence && !isPreformatted && line !== '') {
       const link = line.startsWith('=>') ? LINK_START.exec(line) : null
       yield { reference: link?.[1] ?? null, text: line.slice(link?.[0].length) }
+    } else if (++skipped % MAX_SKIPPED_LINES === 0) {
+      yield { reference: null, text: '' }
     }
     start = end + 1
   }

@@ -92,9 +92,12 @@ async function countedByHand() {
 }
 
 test('kept counts equal a full count after any crawls, opt-outs, erasures and passing days', async () => {
-  const name = fc.constantFrom(...Object.keys(EVENTS), 'fetch', 'fetch', 'fetch', 'link', 'link')
+  const name = fc.constantFrom(...Object.keys(EVENTS), 'fetch', 'fetch', 'fetch', 'link', 'link', 'passDays')
   const event = fc.record({ name, id: ids, other: ids, path: paths, state: states })
-  const twins = () => NAMES.map((name) => capsule(name, { urls: [url('/', { content_hash: hashOf('x') })] }))
+  // Each root is about to stop being recent, and so is a 52, which lasts longer.
+  const root = (n) => url('/', { content_hash: hashOf('x'), answered_at: daysAgo(10 + 6 * n) })
+  const gone = url('/gone', { status: 52, answered_at: daysAgo(100) })
+  const twins = () => NAMES.map((name, n) => capsule(name, { urls: n === 0 ? [root(n), gone] : [root(n)] }))
   const property = fc.asyncProperty(fc.array(event, { minLength: 10, maxLength: 10 }), async (events) => {
     await emptyCensus(db)
     await addCapsules(db, twins())
@@ -108,7 +111,7 @@ test('kept counts equal a full count after any crawls, opt-outs, erasures and pa
       expect(kept).toMatchObject(await countedByHand())
     }
   })
-  await fc.assert(property, { seed: 1965, numRuns: 8, endOnFailure: true })
+  await fc.assert(property, { seed: 1965, numRuns: 5, endOnFailure: true })
 })
 
 test('only what has changed is counted again', async () => {

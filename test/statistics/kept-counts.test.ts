@@ -101,6 +101,7 @@ test('kept counts equal a full count after any crawls, opt-outs, erasures and pa
   const property = fc.asyncProperty(fc.array(event, { minLength: 10, maxLength: 10 }), async (events) => {
     await emptyCensus(db)
     await addCapsules(db, twins())
+    for (const id of [1, 2, 3, 4]) await EVENTS.link({ id, other: 1 + (id % 4), path: '/' })
     directories = []
     await counted()
     for (const event of events) {

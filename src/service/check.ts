@@ -132,8 +132,8 @@ async function checkPort(settings: Settings, endpoint: Endpoint, running: boolea
   const where = `${host} port ${port}`
   const error = await tryToListen(endpoint)
   if (error === null) return running ? fault(`nothing listens on ${where}; start "lupa serve"`) : ok(`${where} is free`)
-  const unusable = fault(listenError(host, port, error).message)
-  if (codeOf(error) !== 'EADDRINUSE') return unusable
+  const unusable = listenError(host, port, error).message
+  if (codeOf(error) !== 'EADDRINUSE') return fault(unusable)
   try {
     const page = await openPage({ ...settings, server: { ...settings.server, listen: [endpoint] } }, '/crawler.gmi')
     const served = page.socket.getPeerX509Certificate()
@@ -145,7 +145,7 @@ async function checkPort(settings: Settings, endpoint: Endpoint, running: boolea
     return ok(`the capsule answers on ${where}`)
   } catch (error) {
     if (error instanceof Unresponsive) return fault(`${where} is in use by a program that has stopped responding`)
-    if (error instanceof OperatorError) return unusable
+    if (error instanceof OperatorError) return fault(`${unusable}. If it is Lupa with earlier settings, send it SIGHUP`)
     throw error
   }
 }

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
-import { link, mkdir, mkdtemp, readdir, rm, stat, symlink } from 'node:fs/promises'
+import { link, mkdir, mkdtemp, readdir, rm, stat, symlink, unlink } from 'node:fs/promises'
 import { connect, type Server } from 'node:net'
 import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
@@ -23,6 +23,13 @@ export async function openSocketFolder(dataDir: string): Promise<SocketFolder> {
   const parent = await mkdtemp(join(Buffer.byteLength(tmpdir()) < MAX_FOLDER_BYTES - 20 ? tmpdir() : '/tmp', 'lupa-'))
   await symlink(folder, join(parent, 'run'))
   return { path: join(parent, 'run'), close: () => rm(parent, { recursive: true, force: true }) }
+}
+
+/** Not `rm`, which looks at the file first. After a look at a socket, Node's next import fails to follow symlinks. */
+async function removeSocket(path: string): Promise<void> {
+  await unlink(path).catch((error) => {
+    if (codeOf(error) !== 'ENOENT') throw error
+  })
 }
 
 /**
@@ -66,9 +73,9 @@ export class SocketLock {
       if (codeOf(error) !== 'EEXIST') throw error
     } finally {
       if (!taken) server.close()
-      await rm(unnumbered, { force: true })
+      await removeSocket(unnumbered)
     }
-    if (taken) await rm(this.#path(latest), { force: true })
+    if (taken) await removeSocket(this.#path(latest))
     return taken
   }
 

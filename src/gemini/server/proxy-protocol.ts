@@ -59,5 +59,6 @@ function parseV2(bytes: Buffer): Parsed {
   // Two addresses and two ports. Extensions may follow.
   if (length < V2_FIXED_BYTES + 2 * size + 4) return 'malformed'
   const source = bytes.subarray(V2_FIXED_BYTES, V2_FIXED_BYTES + size)
-  return { length, visitor: ipaddr.fromByteArray([...source]).toString() }
+  // A relay that listens on both families gives an IPv4 address in its IPv6 form.
+  return { length, visitor: ipaddr.process(ipaddr.fromByteArray([...source]).toString()).toString() }
 }

@@ -34,13 +34,14 @@ export async function fill(db, plan) {
     -- By page number first, so that a capsule's rows lie scattered as after a real crawl.
     INSERT INTO urls (capsule_id, path, referrer_capsule_id, referrer_path, outcome, fetched_at, answered_at, dead_since, status,
       size, media_type, languages, truncated, wrong_encoding, close_notify, content_hash, posted_on, detected_language,
-      gemini_links, web_links)
+      gemini_links, web_links, text_hash, is_repeat)
     SELECT id, ${pathOf('n')}, id, ${pathOf('(n / 6)')}, 'answered', at, at,
       CASE WHEN NOT works THEN at END, CASE WHEN works THEN 20 ELSE 51 END, (100 * 1000 ^ random())::int,
       CASE WHEN is_page THEN 'text/gemini' WHEN works THEN 'image/png' END,
       CASE WHEN is_page THEN (ARRAY['en', 'fr', 'de'])[id % 5] END, false, false, id % 5 > 0,
       CASE WHEN works THEN sha256(concat(id, ' ', n)::bytea) END, CASE WHEN n % 3 = 1 THEN date '2020-01-01' + n % 2000 END,
-      CASE WHEN is_page THEN 'en' END, CASE WHEN is_page THEN 10 END, CASE WHEN is_page THEN 1 END
+      CASE WHEN is_page THEN 'en' END, CASE WHEN is_page THEN 10 END, CASE WHEN is_page THEN 1 END,
+      CASE WHEN works THEN hashint4(n) ELSE 0 END, CASE WHEN works THEN false END
     FROM capsules, generate_series(0, url_count - 1) n,
       LATERAL (SELECT oldest_fetch_at + n * interval '3 seconds' AS at, n % 12 < 9 AS is_page, n % 12 < 11 AS works) page
     ORDER BY n / 6, id;

@@ -66,7 +66,7 @@ CREATE UNLOGGED TABLE capsule_counts (
   compared text,
 
   details json NOT NULL,
-  -- The first 8 bytes of each different hash among its working URLs.
+  -- The first 8 bytes of each hash among its working URLs.
   hashes bytea NOT NULL
 );
 -- Compressing would cost more time at each count than it saves room.

@@ -4,7 +4,7 @@ import { countSurvival, listKnownCapsules, readCountedCapsules } from '../db/sta
 import { checkWarmUp, readMoment } from '../db/statistics/census.ts'
 import type { Figures, Measurement } from '../db/statistics/measurement.ts'
 import { byKeys, inSteps } from '../db/statistics/steps.ts'
-import { countDifferentHashes, decilesOf, everyMonth, rangesOf } from './count/distributions.ts'
+import { countDifferentHashes, everyMonth } from './count/distributions.ts'
 import { recount } from './count/recount.ts'
 import { Totals } from './count/totals.ts'
 
@@ -59,9 +59,9 @@ function urlFigures({ counts, sizes, gemtextSizes, posts, maxIncoming }: Totals,
     sizes: {
       total: counts.get('sizes.total'),
       mean: perWorkingUrl(counts.get('sizes.total')),
-      deciles: decilesOf(sizes),
-      gemtextDeciles: decilesOf(gemtextSizes),
-      ranges: rangesOf(sizes),
+      deciles: sizes.deciles(),
+      gemtextDeciles: gemtextSizes.deciles(),
+      ranges: sizes.ranges(),
     },
     mediaTypes: counts.tally('mediaTypes'),
     charsets: counts.tally('charsets'),

@@ -5,34 +5,53 @@ import { readHashes } from '../../db/statistics/capsules.ts'
 import type { Figures, Tally } from '../../db/statistics/measurement.ts'
 import { byKeys } from '../../db/statistics/steps.ts'
 
-/** Size → how many URLs have it. There are far fewer sizes than URLs. */
-export type Sizes = ReadonlyMap<number, number>
+/** Nearly all sizes are below this, and are counted in an array, which is several times as quick as a map. */
+const SMALL_BYTES = 2 ** 20
 
-/** By nearest rank: the least size that reaches each tenth. */
-export function decilesOf(sizes: Sizes): number[] {
-  let total = 0
-  for (const count of sizes.values()) total += count
-  const deciles: number[] = []
-  let passed = 0
-  for (const size of Float64Array.from(sizes.keys()).sort()) {
-    passed += sizes.get(size) ?? 0
-    while (10 * passed >= (deciles.length + 1) * total) deciles.push(size)
-  }
-  return total === 0 ? Array(10).fill(0) : deciles
-}
+/** How many URLs have each size. */
+export class Sizes {
+  readonly #small = new Uint32Array(SMALL_BYTES)
+  readonly #large: number[] = []
+  #total = 0
 
-/** By powers of ten, up to the largest. */
-export function rangesOf(sizes: Sizes): Figures['sizes']['ranges'] {
-  const counts: number[] = []
-  for (const [size, count] of sizes) {
-    const power = String(size).length - 1
-    counts[power] = (counts[power] ?? 0) + count
+  add(sizes: readonly number[]): void {
+    this.#total += sizes.length
+    for (const size of sizes) {
+      if (size < SMALL_BYTES) this.#small[size] = (this.#small[size] ?? 0) + 1
+      else this.#large.push(size)
+    }
   }
-  return Array.from(counts, (count = 0, power) => ({
-    from: power === 0 ? 0 : 10 ** power,
-    to: 10 ** (power + 1),
-    count,
-  }))
+
+  /** By nearest rank: the least size that reaches each tenth. */
+  deciles(): number[] {
+    const deciles: number[] = []
+    let passed = 0
+    this.#inOrder((size, count) => {
+      passed += count
+      while (10 * passed >= (deciles.length + 1) * this.#total) deciles.push(size)
+    })
+    return this.#total === 0 ? Array(10).fill(0) : deciles
+  }
+
+  /** By powers of ten, up to the largest. */
+  ranges(): Figures['sizes']['ranges'] {
+    const ranges = [{ from: 0, to: 10, count: 0 }]
+    this.#inOrder((size, count) => {
+      while (size >= 10 ** ranges.length)
+        ranges.push({ from: 10 ** ranges.length, to: 10 ** (ranges.length + 1), count: 0 })
+      const last = ranges.at(-1)
+      if (last) last.count += count
+    })
+    return this.#total === 0 ? [] : ranges
+  }
+
+  #inOrder(visit: (size: number, count: number) => void): void {
+    for (let size = 0; size < SMALL_BYTES; size++) {
+      const count = this.#small[size]
+      if (count) visit(size, count)
+    }
+    for (const size of Float64Array.from(this.#large).sort()) visit(size, 1)
+  }
 }
 
 /** The counts by `YYYY-MM` in order, with a zero for each month between that has none. */

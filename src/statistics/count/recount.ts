@@ -9,7 +9,6 @@ import { compareLookalikes } from './copies.ts'
 import { byText, Counts, increase, Ranking } from './tallies.ts'
 
 const UNKNOWN_LANGUAGE = 'unknown'
-const HASH_IN_HEX = /.{16}/g
 
 /** Counts the capsules that have changed or aged, a few at a time. After it, the view `capsule_facts` is current. */
 export async function recount(db: Database, { statistics }: Pick<Settings, 'statistics'>): Promise<void> {
@@ -81,15 +80,18 @@ function countUrls(counts: Counts, group: UrlGroup): void {
   }
 }
 
+// Many times as quick as flatMap.
+const sizesOf = (groups: readonly UrlGroup[]) => Array.of<number>().concat(...groups.map(({ sizes }) => sizes))
+
 /** What cannot be added up without the other capsules: sizes, hashes, and posts, which a copy does not add. */
 function describePages(working: readonly UrlGroup[]) {
   const posts = new Map<string, number>()
   for (const date of working.flatMap(({ postDates }) => postDates)) increase(posts, date.slice(0, 7))
   return {
     posts: Object.fromEntries(posts),
-    gemtextSizes: working.flatMap(({ mediaType, sizes }) => (mediaType === 'text/gemini' ? sizes : [])),
-    otherSizes: working.flatMap(({ mediaType, sizes }) => (mediaType === 'text/gemini' ? [] : sizes)),
-    hashes: [...new Set(working.flatMap(({ hashes }) => hashes.match(HASH_IN_HEX) ?? []))].join(''),
+    gemtextSizes: sizesOf(working.filter(({ mediaType }) => mediaType === 'text/gemini')),
+    otherSizes: sizesOf(working.filter(({ mediaType }) => mediaType !== 'text/gemini')),
+    hashes: working.map(({ hashes }) => hashes).join(''),
   }
 }
 

@@ -2,6 +2,7 @@
 
 import type { CountedCapsule } from '../../db/statistics/capsules.ts'
 import type { Rankings } from '../../db/statistics/measurement.ts'
+import { Sizes } from './distributions.ts'
 import { byText, Counts, Groups, increase, Ranking } from './tallies.ts'
 
 const KIND_KEYS = {
@@ -18,8 +19,8 @@ const capsuleRanking = <Row extends { capsule: string }>(order: (one: Row, other
 
 export class Totals {
   readonly counts = new Counts()
-  readonly sizes = new Map<number, number>()
-  readonly gemtextSizes = new Map<number, number>()
+  readonly sizes = new Sizes()
+  readonly gemtextSizes = new Sizes()
   readonly posts = new Map<string, number>()
   readonly domains = new Groups()
   readonly addresses = new Groups()
@@ -41,11 +42,9 @@ export class Totals {
     this.counts.add('capsules.known')
     this.counts.addStored(details.counts)
     this.maxIncoming = Math.max(this.maxIncoming, details.maxIncoming)
-    for (const size of details.otherSizes) increase(this.sizes, size)
-    for (const size of details.gemtextSizes) {
-      increase(this.sizes, size)
-      increase(this.gemtextSizes, size)
-    }
+    this.sizes.add(details.otherSizes)
+    this.sizes.add(details.gemtextSizes)
+    this.gemtextSizes.add(details.gemtextSizes)
     if (kind === null) return
 
     this.counts.add(KIND_KEYS[kind])

@@ -41,6 +41,13 @@ test('files are read as people save them, from beside the job file', async () =>
   expect(warnings).toEqual([expect.stringContaining('list.txt:4:')])
 })
 
+test('a list of web URLs gets a few warnings and a count', async () => {
+  save('web.txt', 'https://web.test/\n'.repeat(1000))
+  const warnings = []
+  await readJobFile(save('job.scfg', 'seed den.test\nseeds web.txt'), (warning) => warnings.push(warning))
+  expect(warnings.slice(4)).toEqual([expect.stringContaining('web.txt:5:'), expect.stringContaining('1000 lines')])
+})
+
 test('a pattern whose backslash scfg takes away gets a warning', async () => {
   const lines = ['pattern RFC\\d+', 'pattern "a\\sb"', "pattern '\\w'", 'pattern "\\\\b"', 'follow den\\.test']
   const warnings = []

@@ -56,7 +56,8 @@ export async function fill(db, plan) {
 
 export async function bytesPerUrl(db) {
   const [{ bytes }] = await db.query(
-    'SELECT pg_database_size(current_database()) / count(*)::float8 AS bytes FROM urls',
+    `SELECT sum(pg_total_relation_size(oid)) / (SELECT count(*) FROM urls)::float8 AS bytes
+     FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'`,
   )
   return bytes
 }

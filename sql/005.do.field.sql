@@ -17,19 +17,9 @@ CREATE TABLE address_pauses (
   paused_until timestamptz
 );
 
--- A 52 is asked again only after 90 days. Like any answer, it stays recent for 17 days past its usual revisit.
+-- A 52 is asked again only after 90 days.
 UPDATE urls SET due_at = answered_at + interval '90 days' WHERE status = 52 AND outcome = 'answered' AND due_at IS NULL;
 
 -- /~name is the lodger's too.
 UPDATE urls u SET hidden = true FROM urls home
 WHERE u.path ~ '^/~[^/?]+$' AND home.capsule_id = u.capsule_id AND home.path = u.path || '/' AND home.hidden;
-
-DROP VIEW known_urls;
-
-CREATE VIEW known_urls AS
-SELECT *, recent AND status = 20 AS working
-FROM (
-  SELECT *,
-    coalesce(answered_at > now() - CASE status WHEN 52 THEN interval '107 days' ELSE interval '31 days' END, false) AS recent
-  FROM urls
-) known;

@@ -1,30 +1,29 @@
 -- What pages hold, as hashes, and the traps that these reveal.
 
+-- In this order, the columns need the least padding.
 ALTER TABLE urls
+  -- SHA-256 of the latest answer's body, if that was 2x and whole.
+  ADD content_hash bytea,
+  -- Whether another URL of the capsule showed its text first. Null without a text.
+  ADD is_repeat boolean,
+  -- A repeat has led to it, which counts in favour of that repeat's text, once.
+  ADD is_credited boolean,
   -- Null for URLs that are older than this column.
   ADD first_seen_at timestamptz,
   -- The latest fetch that found another content_hash than the one before.
   ADD changed_at timestamptz,
-  -- SHA-256 of the latest answer's body, if that was 2x and whole.
-  ADD content_hash bytea;
-ALTER TABLE urls ALTER first_seen_at SET DEFAULT now();
-
--- Whether any of its URLs is skipped as a trap.
-ALTER TABLE capsules ADD trap_hit boolean NOT NULL DEFAULT false;
-
-ALTER TABLE urls
   -- When a page last linked or redirected to it. Kept up only while it may be removed: while it is dead, and from when
   -- it became a repeat or a redirect.
   ADD linked_at timestamptz,
   -- A short hash of the latest answer's text without its link targets: 0 unless that was 2x, null before the first.
   ADD text_hash integer,
   -- The text_hash of the repeats through which it was reached. Null once a page with a text of its own links to it.
-  ADD behind integer,
-  -- Whether another URL of the capsule showed that text first. Null without a text.
-  ADD is_repeat boolean,
-  -- A repeat has led to it, which counts in favour of that repeat's text, once.
-  ADD is_credited boolean;
+  ADD behind integer;
+ALTER TABLE urls ALTER first_seen_at SET DEFAULT now();
 CREATE INDEX urls_by_text ON urls (capsule_id, text_hash) WHERE NOT is_repeat;
+
+-- Whether any of its URLs is skipped as a trap.
+ALTER TABLE capsules ADD trap_hit boolean NOT NULL DEFAULT false;
 
 ALTER TABLE job_urls ADD text_hash integer, ADD behind integer, ADD is_repeat boolean, ADD is_credited boolean;
 CREATE INDEX job_urls_by_text ON job_urls (capsule_id, text_hash) WHERE NOT is_repeat;

@@ -36,6 +36,7 @@ SELECT *, recent AND status = 20 AS working,
 FROM (
   SELECT *, coalesce(recent_until > now(), false) AS recent
   FROM (
+    -- Like any answer, a 52 stays recent for 17 days past its revisit.
     -- In hours, since adding days consults the calendar for each row.
     SELECT *, answered_at + CASE status WHEN 52 THEN 107 ELSE 31 END * interval '24 hours' AS recent_until
     FROM urls

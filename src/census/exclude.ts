@@ -1,13 +1,17 @@
 import type { Settings } from '../config/settings.ts'
 import { Exclusions, type Prefix } from '../crawl/scope/exclusions.ts'
+import { noteChange } from '../db/crawl/capsules.ts'
 import { capsulesAtOrBelow, deleteExclusion, markExcluded, saveExclusion } from '../db/crawl/exclusions.ts'
 import type { Database } from '../db/queryable.ts'
+import { withdrawDatasets } from '../db/statistics/dataset.ts'
 import { changeCapsule } from './housekeeping.ts'
 import { rejudge } from './rejudge.ts'
 
 export async function exclude(db: Database, settings: Settings, prefix: Prefix, reason: string): Promise<void> {
   await saveExclusion(db, prefix.text, reason)
+  await withdrawDatasets(db)
   await applyExclusions(db, settings, prefix)
+  await noteChange(db)
 }
 
 /** Known URLs are put right even if there was no such exclusion, which mends an interrupted call. */

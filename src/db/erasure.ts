@@ -29,18 +29,27 @@ export const BY_CAPSULE = [
 /** A job is its owner's, and must still find the names of the capsules in its seeds and its open runs. */
 export const OF_JOBS = ['job_queues', 'job_seeds', 'job_urls'] as const
 
+/** Paths in some capsules: those that begin with `prefix`, and `home`, which is a lodger's folder without its slash. */
+export interface Erased {
+  readonly capsuleIds: readonly number[]
+  readonly prefix: string
+  readonly home: string | null
+}
+
+const isErased = (capsule: string, path: string) =>
+  `${capsule} IN (SELECT unnest($1::int[])) AND (${underPrefix(path, '$2')} OR ${path} = $3)`
+
 /** The caller has locked the capsules. */
-export async function deleteBelow(tx: Queryable, capsuleIds: readonly number[], prefix: string): Promise<void> {
+export async function deleteBelow(tx: Queryable, { capsuleIds, prefix, home }: Erased): Promise<void> {
   for (const [table, capsule, path] of BY_URL) {
-    await tx.query(`DELETE FROM ${table} WHERE ${capsule} = ANY($1) AND ${underPrefix(path, '$2')}`, [
-      capsuleIds,
-      prefix,
-    ])
+    await tx.query(`DELETE FROM ${table} WHERE ${isErased(capsule, path)}`, [capsuleIds, prefix, home])
   }
 }
 
-/** The caller has locked the capsules, and deleted their URLs. One that a job needs keeps a row with just its name. */
+/** The caller has locked the capsules. One that a job needs keeps a row with just its name. */
 export async function deleteCapsules(tx: Queryable, ids: readonly number[]): Promise<void> {
+  // A turn that was under way may have stored its robots.txt since.
+  await deleteBelow(tx, { capsuleIds: ids, prefix: '/', home: null })
   for (const table of BY_CAPSULE) await tx.query(`DELETE FROM ${table} WHERE capsule_id = ANY($1)`, [ids])
   const needed = OF_JOBS.map((table) => `SELECT capsule_id FROM ${table} WHERE capsule_id = ANY($1)`).join(' UNION ')
   await tx.query(
@@ -52,38 +61,35 @@ export async function deleteCapsules(tx: Queryable, ids: readonly number[]): Pro
 }
 
 /** What a URL may say about another. */
-export interface Mentions {
-  /** Referrers in these capsules, below `prefix`. */
-  readonly capsuleIds: readonly number[]
-  readonly prefix: string
+export interface Mentions extends Erased {
   /** A regular expression for the targets of redirects. */
   readonly pattern: string
 }
 
-const IS_REFERRED = `referrer_capsule_id IN (SELECT unnest($1::int[])) AND ${underPrefix('referrer_path', '$2')}`
-const IS_REDIRECTED = 'redirect_to ~ $3'
-const IS_IN_CHAIN = 'EXISTS (SELECT FROM unnest(chain) url WHERE url ~ $3)'
+const IS_REFERRED = isErased('referrer_capsule_id', 'referrer_path')
+const IS_REDIRECTED = 'redirect_to ~ $4'
+const IS_IN_CHAIN = 'EXISTS (SELECT FROM unnest(chain) url WHERE url ~ $4)'
 
 /** It reads every URL. */
-export async function findMentioningCapsules(db: Queryable, { capsuleIds, prefix, pattern }: Mentions) {
+export async function findMentioningCapsules(db: Queryable, { capsuleIds, prefix, home, pattern }: Mentions) {
   const rows = await db.query<{ id: number }>(
     `SELECT capsule_id AS id FROM urls WHERE ${IS_REFERRED} OR ${IS_REDIRECTED}
      UNION SELECT capsule_id FROM robots WHERE ${IS_IN_CHAIN}`,
-    [capsuleIds, prefix, pattern],
+    [capsuleIds, prefix, home, pattern],
   )
   return rows.map(({ id }) => id)
 }
 
 /** The caller has locked the capsule. */
-export async function deleteMentions(tx: Queryable, id: number, { capsuleIds, prefix, pattern }: Mentions) {
+export async function deleteMentions(tx: Queryable, id: number, { capsuleIds, prefix, home, pattern }: Mentions) {
   await tx.query(
-    `WITH unchained AS (UPDATE robots SET chain = NULL WHERE capsule_id = $4 AND ${IS_IN_CHAIN})
+    `WITH unchained AS (UPDATE robots SET chain = NULL WHERE capsule_id = $5 AND ${IS_IN_CHAIN})
      UPDATE urls SET
        referrer_capsule_id = CASE WHEN NOT (${IS_REFERRED}) THEN referrer_capsule_id END,
        referrer_path = CASE WHEN NOT (${IS_REFERRED}) THEN referrer_path END,
        redirect_to = CASE WHEN NOT ${IS_REDIRECTED} THEN redirect_to END
-     WHERE capsule_id = $4 AND (${IS_REFERRED} OR ${IS_REDIRECTED})`,
-    [capsuleIds, prefix, pattern, id],
+     WHERE capsule_id = $5 AND (${IS_REFERRED} OR ${IS_REDIRECTED})`,
+    [capsuleIds, prefix, home, pattern, id],
   )
 }
 
@@ -106,9 +112,4 @@ export async function editHistory(db: Queryable, text: string, edit: (json: unkn
       await db.query(`UPDATE ${table} SET ${column} = $2 WHERE ${key} = $1`, [row.key, JSON.stringify(edit(old?.json))])
     }
   }
-}
-
-/** Takes every dataset made so far out of service. */
-export async function withdrawDatasets(db: Queryable): Promise<void> {
-  await db.query("INSERT INTO withdrawals VALUES ('-infinity') ON CONFLICT DO NOTHING")
 }

@@ -39,3 +39,14 @@ export interface Slice {
 export function isoTimeSql(time: string): string {
   return `to_char(${time} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')`
 }
+
+/** Runs `read` on the database as it is at its first query. On the embedded one, all else waits for it. */
+export function inSnapshot<Result>(db: Database, read: (tx: Queryable) => Promise<Result>): Promise<Result> {
+  return db.transaction(async (tx) => {
+    // On a server it holds up nobody, so it may wait for a slow disk or reader.
+    await tx.query(
+      'SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0',
+    )
+    return read(tx)
+  })
+}

@@ -6,6 +6,8 @@ import { lockCapsules, noteChange } from '../db/crawl/capsules.ts'
 import { capsulesAtOrBelow, saveExclusion } from '../db/crawl/exclusions.ts'
 import * as stored from '../db/erasure.ts'
 import type { Database, Queryable } from '../db/queryable.ts'
+import { withdrawDatasets } from '../db/statistics/dataset.ts'
+import { lodgerScope } from '../gemini/robots/match.ts'
 import { parseTyped } from '../gemini/url.ts'
 import { recount } from '../statistics/count/recount.ts'
 
@@ -15,16 +17,20 @@ import { recount } from '../statistics/count/recount.ts'
  */
 export async function erase(db: Database, settings: Settings, prefix: Prefix, reason: string): Promise<void> {
   const { url, isHost } = prefix
-  // From here on, no crawler stores anything about it.
+  // From here on it is named nowhere, and no page of it is stored.
   await saveExclusion(db, prefix.text, reason, true)
+  await withdrawDatasets(db)
+  await noteChange(db)
   const capsules = await capsulesAtOrBelow(db, url.host)
   const capsuleIds = capsules.filter(({ name }) => isHost || name === url.capsule).map(({ id }) => id)
+  const home = lodgerScope(url.path.slice(0, -1)) === url.path ? url.path.slice(0, -1) : null
+  const erased = { capsuleIds, prefix: url.path, home }
   await inGroups(db, capsuleIds, async (tx, ids) => {
-    await stored.deleteBelow(tx, ids, url.path)
+    await stored.deleteBelow(tx, { ...erased, capsuleIds: ids })
     await recountUrls(tx, ids)
   })
 
-  const mentions = { capsuleIds, prefix: url.path, pattern: patternOf(prefix) }
+  const mentions = { ...erased, pattern: patternOf(prefix, home !== null) }
   for (const id of await stored.findMentioningCapsules(db, mentions)) {
     await changeCapsule(db, id, (tx) => stored.deleteMentions(tx, id, mentions))
   }
@@ -38,7 +44,7 @@ export async function erase(db: Database, settings: Settings, prefix: Prefix, re
     return named !== null && exclusions.erases(named)
   }
   await stored.editHistory(db, url.host, (json) => withoutItems(json, isErased))
-  await stored.withdrawDatasets(db)
+  await withdrawDatasets(db)
   await noteChange(db)
 }
 
@@ -55,9 +61,10 @@ async function inGroups(db: Database, ids: number[], change: (tx: Queryable, ids
 }
 
 /** Matches the canonical URLs that it covers. */
-function patternOf({ text, isHost }: Prefix): string {
+function patternOf({ text, isHost }: Prefix, isLodger: boolean): string {
   const literal = text.replaceAll(/\W/g, '\\$&')
-  return isHost ? `^gemini://([^/]*[.])?${literal}[:/]` : `^${literal}`
+  if (isHost) return `^gemini://([^/]*[.])?${literal}[:/]`
+  return isLodger ? `^${literal}|^${literal}?$` : `^${literal}`
 }
 
 const NAMING_FIELDS = ['capsule', 'url', 'name']

@@ -43,15 +43,16 @@ export async function loadVisibilityFilter(db: Queryable, urls: readonly string[
   const hidden = await readHiddenFlags(db, urls)
   const names = new Set(withheld.map(({ name }) => name))
   const hosts = new Set(withheld.map(({ host }) => host))
-  // What was erased has no row to say that it is withheld.
+  // What was erased, or excluded before it was met, has no row to say that it is withheld.
   const exclusions = await Exclusions.load(db)
-  const showsCapsule = (capsule: string) => !names.has(capsule) && !exclusions.erases(urlAt(capsule, '/'))
+  const showsCapsule = (capsule: string) => !names.has(capsule) && !exclusions.coversCapsule(capsule)
   function hidesUrl(url: string): boolean {
     const capsule = url.split('/', 3)[2] ?? ''
-    return hidden.get(url) === true || names.has(capsule) || exclusions.erases(urlAt(capsule, pathOf(url)))
+    if (hidden.get(url) === true || names.has(capsule)) return true
+    return !exclusions.isEmpty && exclusions.covering(urlAt(capsule, pathOf(url))) !== undefined
   }
   const showsText = (text: string) =>
-    (hosts.size === 0 && !exclusions.erasesAny) || hostsIn(text).every((host) => !hosts.has(host) && showsCapsule(host))
+    (hosts.size === 0 && exclusions.isEmpty) || hostsIn(text).every((host) => !hosts.has(host) && showsCapsule(host))
   return {
     showsCapsule,
     showsUrl: (url) => hidden.has(url) && !hidesUrl(url) && showsText(pathOf(url)),

@@ -1,5 +1,6 @@
 import { type Exclusion, listExclusions } from '../../db/crawl/exclusions.ts'
 import type { Queryable } from '../../db/queryable.ts'
+import { lodgerScope } from '../../gemini/robots/match.ts'
 import { type GeminiUrl, parseTyped, urlAt } from '../../gemini/url.ts'
 import { findBySuffix } from '../../politeness/domain.ts'
 
@@ -24,7 +25,7 @@ export class Exclusions {
   readonly #hosts = new Map<string, Exclusion>()
   readonly #urlPrefixes: Exclusion[] = []
   readonly #erasures: Exclusions
-  readonly erasesAny: boolean
+  readonly isEmpty: boolean
 
   constructor(exclusions: readonly Exclusion[]) {
     for (const exclusion of exclusions) {
@@ -32,7 +33,7 @@ export class Exclusions {
       else this.#hosts.set(exclusion.prefix, exclusion)
     }
     const erasures = exclusions.filter(({ erased }) => erased)
-    this.erasesAny = erasures.length > 0
+    this.isEmpty = exclusions.length === 0
     this.#erasures = erasures.length === exclusions.length ? this : new Exclusions(erasures)
   }
 
@@ -40,9 +41,12 @@ export class Exclusions {
     return new Exclusions(await listExclusions(db))
   }
 
-  covering({ host, href }: GeminiUrl): Exclusion | undefined {
-    const byHost = this.#hosts.size > 0 ? findBySuffix(this.#hosts, host) : undefined
-    return byHost?.value ?? this.#urlPrefixes.find(({ prefix }) => href.startsWith(prefix))
+  covering({ capsule, host, path, href }: GeminiUrl): Exclusion | undefined {
+    if (this.isEmpty) return undefined
+    // A lodger's folder is theirs without its slash too.
+    const folder = `gemini://${capsule}${lodgerScope(path) ?? path}`
+    const isCovered = ({ prefix }: Exclusion) => href.startsWith(prefix) || folder === prefix
+    return findBySuffix(this.#hosts, host)?.value ?? this.#urlPrefixes.find(isCovered)
   }
 
   erases(url: GeminiUrl): boolean {

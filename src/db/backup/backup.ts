@@ -6,7 +6,7 @@ import { createGzip } from 'node:zlib'
 import { asFileFault, OperatorError } from '../../errors.ts'
 import { VERSION } from '../../package.ts'
 import { storedFormat } from '../migrations.ts'
-import { type Database, type Queryable, queryOne } from '../queryable.ts'
+import { type Database, inSnapshot, type Queryable, queryOne } from '../queryable.ts'
 import { durableTables, readSequences, type Table } from './catalog.ts'
 import { BATCH_BYTES, type Ending, type Heading, type Section } from './format.ts'
 import { withSpool } from './spool.ts'
@@ -49,10 +49,7 @@ export function streamBackup(db: Database, dataDir: string, output: Writable, si
 
 /** `write` is called anew whenever the transaction starts again. */
 function writeBackup(db: Database, signal: AbortSignal, write: (bytes: AsyncIterable<Buffer>) => Promise<void>) {
-  return db.transaction(async (tx) => {
-    await tx.query('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY')
-    // On a server it holds up nobody, so it may wait for a slow disk or reader.
-    await tx.query('SET LOCAL idle_in_transaction_session_timeout = 0')
+  return inSnapshot(db, async (tx) => {
     const tally = { rows: 0 }
     await pipeline(dump(tx, tally, signal), createGzip(), async (bytes) => write(bytes))
     return tally.rows

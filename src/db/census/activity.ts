@@ -18,7 +18,7 @@ export const findChangedPages = withRows(
        WHEN u.status IS NULL OR u.status / 10 = 4 OR u.truncated THEN CASE WHEN redirects THEN u.addition END
        WHEN u.content_hash = decode("contentHash", 'hex') THEN NULL
        WHEN u.text_hash IS NOT NULL AND "geminiLinks" > coalesce(u.gemini_links, 0) THEN 'added'
-       WHEN (SELECT cap_hit IS NULL FROM capsules WHERE id = u.capsule_id) THEN 'replaced'
+       WHEN (SELECT cap_hit IS DISTINCT FROM 'urls-per-capsule' FROM capsules WHERE id = u.capsule_id) THEN 'replaced'
      END AS addition
      FROM given g JOIN urls u ON ${THIS_URL}
    ) pages WHERE addition IS NOT NULL`,

@@ -6,7 +6,8 @@ import { underPrefix } from './urls.ts'
 
 const LONG_AGO = 'now() - make_interval(days => $1)'
 const RECENTLY = "now() - interval '31 days'"
-const DEAD_URL = `dead_since < ${LONG_AGO} AND fetched_at > ${RECENTLY}`
+// A 52 says so itself, and is not asked again so soon.
+const DEAD_URL = `dead_since < ${LONG_AGO} AND (fetched_at > ${RECENTLY} OR status = 52)`
 // A failed try leaves the capsule in back-off, which puts ready_at after that try.
 const DEAD_CAPSULE = `url_count > 0 AND unreachable_since < ${LONG_AGO} AND ready_at > now()`
 const UNLINKED = `coalesce(urls.linked_at, urls.first_seen_at, '-infinity') < ${LONG_AGO}`
@@ -46,6 +47,7 @@ export async function removeStaleRecords(db: Queryable, deadDays: number): Promi
   await db.query(
     `WITH rounds_gone AS (DELETE FROM rounds WHERE started_at < ${LONG_AGO}),
        processes_gone AS (DELETE FROM processes WHERE beat_at < now() - interval '1 day'),
+       withdrawals_gone AS (DELETE FROM withdrawals WHERE withdrawn_at < ${LONG_AGO}),
        slots_gone AS (DELETE FROM rate_slots WHERE key IN (
          SELECT key FROM rate_slots WHERE free_at < extract(epoch FROM now() - interval '1 day') * 1000 FOR UPDATE SKIP LOCKED))
      DELETE FROM robots r WHERE scope <> '/' AND read_at < ${LONG_AGO}

@@ -18,7 +18,7 @@ import { loadVisibilityFilter } from '../visibility-filter.ts'
 import { DESCRIPTOR_FILE, type Descriptor, describeDataset, RESOURCES, type Resource } from './descriptor.ts'
 import { atOneMoment } from './moment.ts'
 
-/** Each try has a folder of its own, since after a reload the one before may still be ending. */
+/** Each try has a folder of its own, so that one which is still ending after a reload cannot write into the next. */
 const DRAFT_PREFIX = '.lupa-draft-'
 
 /** Writes the public census into `folder`. An earlier dataset there is replaced only when the new one is complete. */

@@ -50,7 +50,12 @@ BEGIN
   RETURN NULL;
 END $$;
 
+-- One that is met under an exclusion was withheld before it had a row.
 CREATE TRIGGER withdrawn AFTER UPDATE OF opted_out, excluded ON capsules
-FOR EACH ROW WHEN (OLD.nameable AND NOT NEW.nameable) EXECUTE FUNCTION withdraw_capsule();
+FOR EACH ROW WHEN (OLD.nameable AND NOT NEW.nameable AND NOT (NEW.excluded AND OLD.first_seen_at IS NULL))
+EXECUTE FUNCTION withdraw_capsule();
 CREATE TRIGGER withdrawn AFTER UPDATE OF hidden ON urls
 FOR EACH ROW WHEN (NEW.hidden AND NOT OLD.hidden) EXECUTE FUNCTION withdraw_url();
+
+-- An exclusion under which nothing is stored, not even a link to it.
+ALTER TABLE exclusions ADD erased boolean NOT NULL DEFAULT false;

@@ -68,7 +68,7 @@ test('the fullest folder gives up what waits, then what is dead', () => {
 test('one lodger may use the whole cap, until the next one comes', async () => {
   const { add, why, capsule } = await crawling([], { crawl: ['max-urls-per-capsule 101'] })
   const lodger = (name) => numbered(200, (n) => `pub.test/~${name}/${n}`)
-  expect(await add(...lodger('first'))).toEqual({ added: 100, known: 0, capped: 100 })
+  expect(await add(...lodger('first'))).toEqual({ added: 100, known: 0, capped: 100, erased: 0 })
   expect(await add(...lodger('second'))).toMatchObject({ added: 50 })
   expect(await add('pub.test/~third/', 'pub.test/about')).toMatchObject({ added: 2 })
   expect(await why('pub.test/~first/99')).toMatchObject({ outcome: 'unknown', reason: 'urls-per-capsule' })

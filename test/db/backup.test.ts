@@ -125,6 +125,19 @@ test('a backup of an older format is restored and then migrated', async () => {
   expect(await db.query('SELECT FROM logbook')).toEqual([])
 })
 
+test('the migration from format 3 hides the slashless home of a lodger who opted out', async () => {
+  const db = await emptyTarget()
+  await startOver(db, 3)
+  await db.query(`${CAPSULE};
+    INSERT INTO urls (capsule_id, path, outcome, hidden)
+    SELECT 1, path, 'pending', path = '/~ann/' FROM unnest('{/~ann,/~ann/,/~bob,/~bob/}'::text[]) path`)
+  await db.transaction((tx) => migrate(tx))
+  expect(await db.query('SELECT path FROM urls WHERE hidden ORDER BY 1')).toEqual([
+    { path: '/~ann' },
+    { path: '/~ann/' },
+  ])
+})
+
 test('an interrupted backup leaves no file, and spares an earlier one', async () => {
   const [db, earlier, fresh] = [await origin.open(), await readFile(file), join(origin.folder, 'fresh.gz')]
   for (const name of [file, fresh]) await expect(backUp(db, name, AbortSignal.abort())).rejects.toThrow('abort')

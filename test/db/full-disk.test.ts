@@ -6,7 +6,7 @@ import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { packagePath } from '../../src/package.ts'
 import { makeInstance, NODE_FLAGS } from '../support/lupa.ts'
-import { linksTo, startSpace } from '../support/space.ts'
+import { gemtext, linksTo, startSpace } from '../support/space.ts'
 import { until } from '../support/until.ts'
 import { visitor } from '../support/visitor.ts'
 
@@ -27,7 +27,7 @@ test.skipIf(!canMount)(
       {
         host: 'a.test',
         pages: { '/': linksTo(...BRANCHES), ...pages },
-        otherwise: (path) => (PATHS.includes(path) ? linksTo() : undefined),
+        otherwise: (path) => (PATHS.includes(path) ? gemtext(`Leaf ${PATHS.indexOf(path)}`) : undefined),
       },
     ])
     onTestFinished(() => space.close())

@@ -53,6 +53,7 @@ const server = new GeminiServer({
   certificate: credentialsOn('prime256v1'),
   host: 'localhost',
   publicPort: null,
+  relays: [],
   answer: async ({ fingerprint }) => ({ status: 20, meta: 'text/plain', body: String(fingerprint) }),
   onFailure: expect.unreachable,
 })

@@ -7,7 +7,7 @@ import { AnalysisPool } from '../../src/jobs/analysis/pool.ts'
 import { AnalysisThread, checkApp } from '../../src/jobs/analysis/thread.ts'
 import { checkSpec } from '../../src/jobs/definition.ts'
 import { MAX_THREADS } from '../../src/jobs/limits.ts'
-import { needsBody } from '../../src/jobs/runs/visit.ts'
+import { bodyUseOf } from '../../src/jobs/runs/visit.ts'
 import { packagePath } from '../../src/package.ts'
 
 const thread = new AnalysisThread()
@@ -242,7 +242,7 @@ test.each([
 ])('at depth 1, a job with %j and the hooks %j reads %j', (fields, hooks, read) => {
   const job = { ...program(hooks?.length === 0 ? null : '', fields), hooks }
   const task = { url: parseUrl('gemini://den.test/'), depth: 1 }
-  const reads = (type) => needsBody(job, new Scope(job.spec), task, parseHeader(`20 ${type}`))
+  const reads = (type) => bodyUseOf(job, new Scope(job.spec), task, parseHeader(`20 ${type}`)) === 'keep'
   expect(['text/gemini', 'text/plain', 'video/mp4'].filter(reads)).toEqual(read)
 })
 

@@ -41,7 +41,8 @@ const SPACE = [
   {
     host: 'real.test',
     pages: {
-      '/': linksTo('//a.spam.test/', '//a.spam.test/gone', '//notspam.test/', '/away', '/~eve/', '/~eve/gone', '/old'),
+      '/': linksTo('//a.spam.test/', '//a.spam.test/gone', '//notspam.test/', '/away', '/~eve', '/~eve/gone', '/old'),
+      '/~eve': '31 /~eve/\r\n',
       '/away': '31 gemini://b.spam.test/\r\n',
       '/old': '31 /~eve/diary\r\n',
       '/~eve/': linksTo('diary', '//friend.test/'),
@@ -143,4 +144,11 @@ test('the logbook does not call an excluded capsule lost', async () => {
   await exclude(db, settings, parsePrefix('spam.test'), 'Spam')
   await passTime('32 days')
   expect(await updateWorkingCapsules(db)).toMatchObject([{ kind: 'lost', count: 4 }])
+})
+
+test('a host that was excluded before it was met is named in no text', async () => {
+  const { db, settings } = await crawling([])
+  await exclude(db, settings, parsePrefix('unmet.test'), 'Asked')
+  const { showsText } = await loadVisibilityFilter(db)
+  expect(['Left out unmet.test today', 'Left out met.test today'].map(showsText)).toEqual([false, true])
 })

@@ -10,6 +10,8 @@ import { startPool } from './embedded-pool.ts'
 
 /** Builds `dist`, which commands and worker threads run from, and the database that those of the tests start from. */
 export default function setUp() {
+  // Every process would read these as it starts, and Gemini needs no authorities.
+  delete process.env.NODE_EXTRA_CA_CERTS
   execFileSync('npm', ['run', '--silent', 'build', '--', '--noCheck'], { stdio: 'inherit' })
   return SERVER_URL ? prepareServer() : prepareEmbedded()
 }

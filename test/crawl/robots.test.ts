@@ -257,14 +257,15 @@ test('on a host with no room for their home page, a lodger can still opt out and
   })
   await add('pub.test/~ann/index.gmi')
   await round()
-  for (const [answer, fate] of [
-    [barring('/'), 'robots'],
-    ['51\r\n', 20],
-  ]) {
-    pages['/~ann/robots.txt'] = answer
-    expect(await requestVisit(db, settings, parseTyped('pub.test/~ann/'))).toBe('rules-only')
-    await round()
-    expect(await fates()).toEqual({ 'pub.test/': 20, 'pub.test/~ann/index.gmi': fate })
-  }
+  pages['/~ann/robots.txt'] = barring('/')
+  expect(await requestVisit(db, settings, parseTyped('pub.test/~ann/'))).toBe('rules-only')
+  await round()
+  expect(await fates()).toEqual({ 'pub.test/': 20, 'pub.test/~ann/index.gmi': 'robots' })
+
+  // Barred URLs have room of their own. Once both are free again, the shorter stays.
+  pages['/~ann/robots.txt'] = '51\r\n'
+  expect(await requestVisit(db, settings, parseTyped('pub.test/~ann/'))).toBe('queued')
+  await round()
+  expect(await fates()).toEqual({ 'pub.test/': 20, 'pub.test/~ann/': 20 })
   expect(await requestVisit(db, settings, parseTyped('pub.test/~nobody/'))).toBe('capped')
 })

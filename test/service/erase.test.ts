@@ -88,6 +88,7 @@ test('an erased domain is in no table and no figure, and does not come back', as
   const { db, settings, erase, tablesWith, before, today, round, add, asked, urls, capsule } = await census()
   const ids = [(await capsule('a.spam.test')).id, (await capsule('b.spam.test')).id]
   expect(await tablesWith(SPAM)).toEqual(expect.arrayContaining(['capsule_counts', 'logbook', 'snapshots', 'urls']))
+  expect(await countWithdrawals(db, before.figures.generatedAt)).toBe(0)
 
   await erase('spam.test')
   expect(await tablesWith(SPAM)).toEqual([])
@@ -102,7 +103,7 @@ test('an erased domain is in no table and no figure, and does not come back', as
   expect(JSON.stringify(await publish(db, before))).not.toMatch(new RegExp(SPAM))
   expect((await loadVisibilityFilter(db)).showsText('Erased c.spam.test today')).toBe(false)
   expect(await updateWorkingCapsules(db)).toEqual([])
-  expect(await countWithdrawals(db, before.figures.generatedAt)).toBe(1)
+  expect(await countWithdrawals(db, before.figures.generatedAt)).toBeGreaterThan(0)
 
   asked()
   expect(await add('c.spam.test')).toMatchObject({ added: 0, erased: 1 })

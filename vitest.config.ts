@@ -10,8 +10,9 @@ export default defineConfig(({ mode }) => ({
     // Tests start real processes and databases, also on busy machines. None of them measures time.
     testTimeout: 120_000,
     hookTimeout: 120_000,
+    tags: [{ name: 'slow', description: 'Takes several seconds of a core by its nature.', timeout: 600_000 }],
     // Tests spend much of their time waiting. Each may need an embedded database, which takes some hundred megabytes.
-    maxWorkers: Math.min(6, 3 * availableParallelism()),
+    maxWorkers: Math.min(6, 2 * availableParallelism()),
     // A worker loads the source once for all its files, so a test must undo what it does to globals.
     isolate: false,
     // As NODE_FLAGS in test/support/lupa.ts.

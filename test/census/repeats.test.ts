@@ -28,7 +28,9 @@ function album(pageCount, photosPerPage) {
 const lost = (fates, host, pages) =>
   Object.keys(pages).filter((path) => path !== '/robots.txt' && fates[host + path] !== 20)
 
-test('a trap costs at most 200 requests at each visit, and the pages beside it are fetched', async () => {
+test('a trap costs at most 200 requests at each visit, and the pages beside it are fetched', {
+  tags: 'slow',
+}, async () => {
   let day = 0
   const inSession = (...paths) => paths.map((path) => `=> ${path}${randomUUID()}`)
   const traps = {

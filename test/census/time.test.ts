@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
 import { expect, test } from 'vitest'
 import { refreshOldRules } from '../../src/census/robots-refresh.ts'
+import { runRound } from '../../src/census/round.ts'
 import { measure } from '../../src/statistics/measure.ts'
 import { crawling, numbered } from '../support/crawling.ts'
 import { gemtext, linksTo, robotsTxt } from '../support/space.ts'
@@ -83,7 +84,9 @@ test('a clock that jumps ahead removes nothing that is not tried again', async (
   expect(await fates()).toEqual({ 'a.test/': 20, 'a.test/back': 20 })
 })
 
-test('after 90 days of a changing space the figures are true, and no table has grown without cause', async () => {
+test('after 90 days of a changing space the figures are true, and no table has grown without cause', {
+  tags: 'slow',
+}, async () => {
   let day = 0
   // The log gains a post every fifth day and drops it after twenty.
   const posts = (on) => numbered(19, (n) => n * 5).filter((born) => born <= on && on < born + 20)
@@ -103,7 +106,7 @@ test('after 90 days of a changing space the figures are true, and no table has g
   const [steady, dies, naps, shy, born] = ['steady', 'dies', 'naps', 'shy', 'new'].map((name) =>
     twoPages(`${name}.test`),
   )
-  const { add, round, withCrawler, passTime, space, db, settings, fates } = await crawling([
+  const { add, withCrawler, passTime, space, db, settings, fates } = await crawling([
     log,
     steady,
     dies,
@@ -118,11 +121,17 @@ test('after 90 days of a changing space the figures are true, and no table has g
     30: () => Object.assign(shy.pages, { '/robots.txt': robotsTxt('Disallow: /about\n') }),
     55: () => space.dns.records.set('naps.test', napsAddresses),
   }
+  const { signal } = new AbortController()
   await add('log.test', 'dies.test', 'naps.test', 'shy.test')
   for (; day <= 90; day++) {
     events[day]?.()
-    await withCrawler((crawler) => refreshOldRules(crawler, new AbortController().signal))
-    await round({ old: 4.5 })
+    await withCrawler(
+      async (crawler) => {
+        await refreshOldRules(crawler, signal)
+        await runRound(crawler, { signal })
+      },
+      { old: 4.5 },
+    )
     if (day < 90) await passTime('24 hours 1 minute')
   }
 

@@ -25,7 +25,9 @@ async function check(instance, ...words) {
   return { code, faults: Object.fromEntries(faults.map(({ subject, message }) => [subject, message])) }
 }
 
-test('a service can be watched, has its log rotated, admits no second one, and restarts after a kill', async () => {
+test('a service can be watched, has its log rotated, admits no second one, and restarts after a kill', {
+  tags: 'slow',
+}, async () => {
   expect(await check(site)).toEqual({ code: 0, faults: {} })
   expect(await check(site, '--running')).toMatchObject({
     code: 1,

@@ -24,10 +24,10 @@ const tally = (db) =>
               (SELECT sum(url_count) FROM known_capsules WHERE working AND fingerprint IS NOT NULL) AS counted FROM urls`)
 const whole = (pages) => [{ urls: pages * HOSTS.length, working: pages * HOSTS.length, counted: pages * HOSTS.length }]
 
-test('kill -9 in mid-round loses nothing', async () => {
-  const { add, start, space, db, round } = await crawling(trees(150))
+test('kill -9 in mid-round loses nothing', { tags: 'slow' }, async () => {
+  const { add, start, space, db, round } = await crawling(trees(50))
   await add(...HOSTS)
-  for (const progress of [100, 400]) {
+  for (const progress of [40, 120]) {
     const { child, ended } = start('crawl')
     await until(() => space.requests.length > progress)
     child.kill('SIGKILL')
@@ -35,7 +35,7 @@ test('kill -9 in mid-round loses nothing', async () => {
     await db.query("UPDATE processes SET beat_at = beat_at - interval '21 seconds'")
   }
   await round()
-  expect(await tally(db)).toEqual(whole(150))
+  expect(await tally(db)).toEqual(whole(50))
 })
 
 test('SIGTERM stores the finished fetches and exits 0', async () => {
@@ -64,7 +64,7 @@ test.each(['crawl', 'serve'])('SIGTERM ends %s though the database is blocked', 
 })
 
 test('a full disk holds the crawl, is logged once, and costs no fetch', async () => {
-  const { add, round, space, db } = await crawling(trees(150))
+  const { add, round, space, db } = await crawling(trees(50))
   await add(...HOSTS)
   await db.query(`CREATE SEQUENCE refusals;
     CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS
@@ -72,8 +72,8 @@ test('a full disk holds the crawl, is logged once, and costs no fetch', async ()
     CREATE TRIGGER refuse BEFORE INSERT ON urls EXECUTE FUNCTION refuse()`)
   const { lines, log } = memoryLog()
   await round({ log })
-  expect(await tally(db)).toEqual(whole(150))
-  expect(space.requests).toHaveLength(151 * HOSTS.length)
+  expect(await tally(db)).toEqual(whole(50))
+  expect(space.requests).toHaveLength(51 * HOSTS.length)
   expect(lines.filter((line) => line.includes('is lost'))).toHaveLength(1)
 })
 

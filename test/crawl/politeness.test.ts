@@ -1,6 +1,8 @@
 // These judge only by lower bounds on time, which a slow machine cannot break.
 import { subscribe, unsubscribe } from 'node:diagnostics_channel'
 import { expect, onTestFinished, test } from 'vitest'
+import { findLargest, leaseCapsules } from '../../src/db/crawl/leases.ts'
+import { registerProcess } from '../../src/db/crawl/processes.ts'
 import { crawling, numbered } from '../support/crawling.ts'
 import { gemtext, linksTo, robotsTxt } from '../support/space.ts'
 import { until } from '../support/until.ts'
@@ -125,14 +127,20 @@ test('max-domain-rate doubles the rate under a backlog, and a 44 takes it back',
   expect(await running).toMatchObject({ slowed: 1 })
 })
 
-test('the largest capsule of a busy domain keeps its own pace, and leaves the others their turns', async () => {
-  const capsules = [...numbered(12, (n) => withPages(`u${n}.pub.test`, 3)), withPages('zz.pub.test', 40)]
-  const { add, round, space } = await crawling(capsules, { politeness: ['capsule-delay 0.1', 'domain-rate 10'] })
-  await add(...capsules.map(({ host }) => host), 'zz.pub.test/p0', 'zz.pub.test/p1')
-  await round()
-  const isLarge = space.requests.map(({ host }) => host === 'zz.pub.test')
-  const whileBusy = isLarge.slice(0, isLarge.lastIndexOf(false))
-  // An equal share would be 5 requests.
-  expect(whileBusy.filter(Boolean).length).toBeGreaterThan(10)
-  expect(whileBusy.filter(Boolean).length).toBeLessThan(whileBusy.length / 2)
+test('the two largest capsules of a domain are leased out of turn, and know their rank', async () => {
+  const sizes = { 'a.pub.test': 1, 'b.pub.test': 1, 'y.pub.test': 5, 'z.pub.test': 9, 'other.test': 20 }
+  const { add, db } = await crawling([])
+  for (const [host, size] of Object.entries(sizes)) await add(...numbered(size, (n) => `${host}/${n}`))
+  const candidates = { sql: 'SELECT id AS capsule_id, id AS due_at FROM capsules', values: [] }
+  const leases = await leaseCapsules(db, candidates, {
+    owner: await registerProcess(db, { command: 'crawl', host: 'here', pid: 1, version: '0' }),
+    purpose: 'census',
+    capsules: 1,
+    perDomain: 1,
+    largest: await findLargest(db, candidates, ['pub.test']),
+    crowdedDomains: [],
+    crowdedNetworks: [],
+  })
+  const ranks = Object.fromEntries(leases.map(({ name, sizeRank }) => [name, sizeRank]))
+  expect(ranks).toEqual({ 'a.pub.test': null, 'z.pub.test': 1, 'y.pub.test': 2 })
 })

@@ -40,7 +40,9 @@ function startTeller(name) {
   return { name, child, output, ended, committed, advances }
 }
 
-test('processes get their own answers and whole transactions, while others end or are killed', async () => {
+test('processes get their own answers and whole transactions, while others end or are killed', {
+  tags: 'slow',
+}, async () => {
   const first = await open()
   await first.query(`
     CREATE TABLE accounts (id integer, balance integer); INSERT INTO accounts VALUES (1, 0), (2, 0);
@@ -104,7 +106,7 @@ test('large values pass the gate, and changed tables are vacuumed and analysed',
   expect(await db.query("SELECT reltuples FROM pg_class WHERE relname = 'churn'")).toEqual([{ reltuples: 2000 }])
 })
 
-test('a large write-ahead log shrinks, with the files that were set aside for reuse', async () => {
+test('a large write-ahead log shrinks, with the files that were set aside for reuse', { tags: 'slow' }, async () => {
   const db = await open()
   const wal = join(dataDir, 'postgres', 'pg_wal')
   const segments = async () => (await readdir(wal)).filter((name) => /^[0-9A-F]{24}$/.test(name))
@@ -132,7 +134,9 @@ test('a holder that has stopped touching its file is named', async () => {
   })
 })
 
-test('after a panic the database starts again, with all that was committed and nothing else', async () => {
+test('after a panic the database starts again, with all that was committed and nothing else', {
+  tags: 'slow',
+}, async () => {
   const db = await open()
   await db.query('CREATE TABLE kept AS SELECT 1 AS number')
   // PostgreSQL panics when it cannot write its log.

@@ -21,6 +21,7 @@ const PATHS = [...BRANCHES, ...BRANCHES.map(leafOf)]
 
 test.skipIf(!canMount)(
   'a full disk is logged once, and the crawl goes on without a loss when there is room',
+  { tags: 'slow' },
   async () => {
     const pages = Object.fromEntries(BRANCHES.map((path) => [path, linksTo(leafOf(path))]))
     const space = await startSpace([

@@ -30,7 +30,7 @@ describe.each(formats)('format %s', (format) => {
     await expectContents(site)
   })
 
-  test('its embedded database opens', async () => {
+  test('its embedded database opens', { tags: 'slow' }, async () => {
     const site = await makeInstance({ kind: 'embedded' })
     onTestFinished(() => site.close())
     const folder = join(site.settings.dataDir, 'postgres')

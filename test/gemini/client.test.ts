@@ -58,7 +58,7 @@ function get(target: string, options: Partial<FetchRequest> = {}) {
     url,
     address: space.addressOf(url.host) ?? url.host,
     timeoutMs: 20_000,
-    connectTimeoutMs: 20_000,
+    connectTimeoutMs: options.timeoutMs ?? 20_000,
     maxSize: MAX_SIZE,
     wantsCertificate: false,
     bodyUse: () => 'keep',

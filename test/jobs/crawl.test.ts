@@ -230,7 +230,9 @@ test('a cancelled job keeps what it had', async () => {
   expect((await finished(jobs, id)).statuses).toEqual({ 'cancelled.test/': '20', 'cancelled.test/held': 'cancelled' })
 })
 
-test('a maze of queries gets bounded rows and crowds out no page, and packing changes no row', async () => {
+test('a maze of queries gets bounded rows and crowds out no page, and packing changes no row', {
+  tags: 'slow',
+}, async () => {
   const job = await run({ seeds: ['maze.test'], maxPages: 7 })
   expect(job.run.counts).toMatchObject({ fetched: 7, urls: 50_037, linksDropped: 70_001 - 50_037 })
   await until(async () => (await jobs.show(job.run.id)).run.storedBytes < job.run.storedBytes / 10)

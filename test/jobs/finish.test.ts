@@ -45,7 +45,7 @@ describe('in the sandbox', () => {
     ])
   })
 
-  test('it reads more results than its memory holds', async () => {
+  test('it reads more results than its memory holds', { tags: 'slow' }, async () => {
     const chunk = chunkOf({ url: 'a', base64: Buffer.alloc(4e6).toString('base64') })
     const sum = 'let bytes = 0; for (const { result } of results) bytes += result.length; return bytes'
     expect((await finish(sum, {}, async (number) => (number < 36 ? chunk : ''))).line).toBe('144000000\n')

@@ -32,7 +32,7 @@ const tree = (host: string, count: number) => ({
 
 const pagesAsked = () => space.requests.filter(({ path }) => path !== '/robots.txt')
 
-test('ten jobs and the census share one budget on a capsule, and all make headway', async () => {
+test('ten jobs and the census share one budget on a capsule, and all make headway', { tags: 'slow' }, async () => {
   const DELAY = 0.1
   const endless = (path) => linksTo(...range(5).map((index) => `${path}${index}`))
   const jobs = await setUp(
@@ -51,7 +51,7 @@ test('ten jobs and the census share one budget on a capsule, and all make headwa
   expect(Math.min(...gaps)).toBeGreaterThan(DELAY * 1000 - 5)
 })
 
-test('two processes keep max-pages together', async () => {
+test('two processes keep max-pages together', { tags: 'slow' }, async () => {
   const hosts = range(8).map((index) => `tree${index}.test`)
   const jobs = await setUp(
     hosts.map((host) => tree(host, 100)),
@@ -72,7 +72,7 @@ test('two processes keep max-pages together', async () => {
   expect(pagesAsked()).toHaveLength(301)
 })
 
-test('after kill -9, job run goes on with no lost or doubled result', async () => {
+test('after kill -9, job run goes on with no lost or doubled result', { tags: 'slow' }, async () => {
   const hosts = range(3).map((index) => `tree${index}.test`)
   const jobs = await setUp(
     hosts.map((host) => tree(host, 60)),

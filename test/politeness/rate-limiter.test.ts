@@ -42,8 +42,8 @@ function simulation() {
     }
     const limiter = new RateLimiter({ clock, connections, book, rest: () => 0, isOpen: () => true })
     /** Keeps one request after another going. */
-    async function client(name, limits) {
-      while (await limiter.acquire({ limits, notBefore: 0, owner: limiter })) {
+    async function client(name, limits, { delayMs = 0, goesFirst = false } = {}) {
+      while (await limiter.acquire({ limits, notBefore: Date.now() + delayMs, owner: limiter, goesFirst })) {
         starts.push({ name, at: Date.now() - 1e9 })
         counts.mostRunning = Math.max(counts.mostRunning, ++counts.running)
         await sleep(30)
@@ -51,7 +51,7 @@ function simulation() {
         limiter.release()
       }
     }
-    return { limiter, client: (name, ...limits) => void client(name, limits) }
+    return { limiter, client: (name, ...limits) => void client(name, limits), pacedClient: client }
   }
   const timesOf = (pattern) => starts.filter(({ name }) => pattern.test(name)).map(({ at }) => at)
   return { process, timesOf, counts }
@@ -81,6 +81,19 @@ test('a request keeps both of its limits, and a slow domain wastes little of its
   expect(shortestGap(timesOf(/./))).toBeGreaterThanOrEqual(95)
   expect(timesOf(/slow/).length).toBeGreaterThanOrEqual(25)
   expect(timesOf(/./).length).toBeGreaterThanOrEqual(290)
+})
+
+test('one who goes first keeps its own pace on a busy key, and leaves the others the rest', async () => {
+  const { process, timesOf } = simulation()
+  const { pacedClient } = process()
+  for (let n = 0; n < 12; n++) void pacedClient(`small${n}`, [limit('domain', 4)], { delayMs: 1000 })
+  void pacedClient('large', [limit('domain', 4)], { delayMs: 1000, goesFirst: true })
+  await vi.advanceTimersByTimeAsync(60_000)
+  // An equal share would be 18 requests, and its delay allows 58.
+  expect(timesOf(/large/).length).toBeGreaterThanOrEqual(45)
+  expect(timesOf(/./).length).toBeGreaterThanOrEqual(235)
+  expect(shortestGap(timesOf(/./))).toBeGreaterThanOrEqual(245)
+  for (let n = 0; n < 12; n++) expect(timesOf(new RegExp(`small${n}$`)).length).toBeGreaterThan(12)
 })
 
 test("a slot whose booking arrives late is given up rather than used beside another's", async () => {

@@ -3,11 +3,52 @@ import { once } from 'node:events'
 import { cp, mkdtemp } from 'node:fs/promises'
 import { connect, createServer } from 'node:net'
 import { join } from 'node:path'
-import { migrate } from '../../src/db/migrations.ts'
+import { FORMAT, MIGRATIONS_TABLE, migrate, storedFormat } from '../../src/db/migrations.ts'
 import { openDatabase } from '../../src/db/open.ts'
 import { silentLog } from '../../src/log.ts'
 
 const open = (dataDir: string) => openDatabase({ database: null, dataDir }, silentLog)
+
+/** Changes whenever a table, column, index, trigger or function is made, altered or dropped. */
+async function schemaOf(db) {
+  const [{ schema }] = await db.query(`
+    SELECT md5(string_agg(version, ' ')) AS schema FROM (
+      SELECT oid || relname AS version FROM pg_class WHERE oid >= 16384
+      UNION ALL SELECT attrelid || attname FROM pg_attribute WHERE attrelid >= 16384
+      UNION ALL SELECT oid || tgenabled::text FROM pg_trigger
+      UNION ALL SELECT oid::text FROM pg_constraint WHERE oid >= 16384
+      UNION ALL SELECT oid || xmin::text FROM pg_proc WHERE oid >= 16384
+      ORDER BY 1) parts`)
+  return schema
+}
+
+/** Emptying the tables costs a tenth of making them again, which is left for tests that changed the schema. */
+async function reset(lent) {
+  const { db } = lent
+  if ((await schemaOf(db)) === lent.schema && (await storedFormat(db)) === FORMAT) {
+    const used = await db.query(
+      `SELECT relname AS name, relkind AS kind FROM pg_class
+       WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'S') AND relname <> $1 AND pg_relation_size(oid) > 0`,
+      [MIGRATIONS_TABLE],
+    )
+    const named = (wanted) => used.flatMap(({ name, kind }) => (kind === wanted ? name : []))
+    await db.query(`SET LOCAL session_replication_role = replica;
+      ${named('r')
+        .map((name) => `DELETE FROM ${name};`)
+        .join(' ')}
+      ${named('S')
+        .map((name) => `SELECT setval('${name}', 1, false);`)
+        .join(' ')}`)
+    await db.query(`VACUUM ${named('r')}`)
+    await db.query('INSERT INTO census DEFAULT VALUES; INSERT INTO chronicle DEFAULT VALUES')
+    return lent
+  }
+  await db.transaction(async (tx) => {
+    await tx.query('DROP SCHEMA public CASCADE; CREATE SCHEMA public')
+    await migrate(tx)
+  })
+  return { ...lent, schema: await schemaOf(db) }
+}
 
 /** A loan lasts as long as its connection, so it ends however the test does. Returns a way to stop. */
 export async function startPool(folder: string) {
@@ -18,15 +59,8 @@ export async function startPool(folder: string) {
   async function start() {
     const dataDir = await mkdtemp(join(folder, 'db-'))
     await copyTemplate(folder, dataDir)
-    return { dataDir, db: await open(dataDir) }
-  }
-
-  async function reset(lent) {
-    await lent.db.transaction(async (tx) => {
-      await tx.query('DROP SCHEMA public CASCADE; CREATE SCHEMA public')
-      await migrate(tx)
-    })
-    return lent
+    const db = await open(dataDir)
+    return { dataDir, db, schema: await schemaOf(db) }
   }
 
   const server = createServer(async (socket) => {

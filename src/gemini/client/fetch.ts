@@ -91,7 +91,7 @@ class Exchange {
       .on('connect', () => this.#send())
       .on('end', () => this.#endAfterTls('fin'))
       .on('error', (error) => this.#endAfterTls('tcp-error', error))
-    this.#deadline = setTimeout(this.#checkDeadline, Math.min(request.connectTimeoutMs, request.timeoutMs))
+    this.#deadline = setTimeout(this.#checkDeadline, request.connectTimeoutMs)
     this.#ignoreAbort = onAbort(signal, () => {
       this.#close(() => reject(signal.reason))
     })

@@ -10,6 +10,8 @@ const MAX_YOUNG_BYTES = 32 * 1024 * 1024
 /** Has garbage collected as on a small machine, for the rest of the process. */
 export function keepHeapSmall(): void {
   setFlagsFromString('--heap-growing-percent=50')
+  // On a few cores, the helper threads use up more time than they save.
+  setFlagsFromString('--no-parallel-scavenge')
   let factor = 2
   new PerformanceObserver(() => {
     const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space')

@@ -32,6 +32,8 @@ export interface Admission {
   /** Of the discoveries; roots that came along with a new capsule are not counted. */
   readonly added: number
   readonly capped: number
+  /** The hrefs of those that are known, and failing. */
+  readonly dead: ReadonlySet<string>
 }
 
 /** `discoveries` are distinct, and the caller has locked their capsules. */
@@ -41,8 +43,8 @@ export async function admit(
   exclusions: Exclusions,
   discoveries: readonly Discovery[],
 ): Promise<Admission> {
-  const unknown = await updateKnown(tx, settings, discoveries)
-  if (unknown.size === 0) return { added: 0, capped: 0 }
+  const { unknown, dead } = await updateKnown(tx, settings, discoveries)
+  if (unknown.size === 0) return { added: 0, capped: 0, dead }
 
   const met = [...unknown.values()].flat()
   const scopes = new Set(met.map(({ path }) => lodgerScope(path) ?? CAPSULE_SCOPE)).add(CAPSULE_SCOPE)
@@ -50,8 +52,8 @@ export async function admit(
   let capped = 0
   for (const capsule of await findCapsuleRooms(tx, [...unknown.keys()], [...scopes])) {
     const newRows = withRoot(capsule, unknown.get(capsule.id) ?? []).map((discovery, at) => ({
-      ...rowOf(discovery, capsule, exclusions, settings),
       place: capsule.urlCount + at,
+      ...rowOf(discovery, capsule, exclusions, settings),
     }))
     const cap = urlCap(settings, capsule)
     const admitted = capsule.urlCount + newRows.length > cap ? await makeRoom(tx, capsule.id, cap, newRows) : newRows
@@ -59,7 +61,7 @@ export async function admit(
     rows.push(admitted)
   }
   await insertUrls(tx, rows.flat())
-  return { added: met.length - capped, capped }
+  return { added: met.length - capped, capped, dead }
 }
 
 /** Notes how known URLs were met this time, and gives the others by capsule. */
@@ -67,9 +69,12 @@ async function updateKnown(tx: Queryable, settings: Settings, discoveries: reado
   const unknown = new Map<number, Discovery[]>()
   const known: RowOf<typeof meetAgain>[] = []
   const nearer: Area[] = []
-  for (const { index, knownHops, isFreed } of discoveries.length > 0 ? await findNews(tx, discoveries) : []) {
+  const dead = new Set<string>()
+  const news = discoveries.length > 0 ? await findNews(tx, discoveries) : []
+  for (const { index, knownHops, isFreed, isDead, isNews } of news) {
     const discovery = discoveries[index]
-    if (!discovery) continue
+    if (discovery && isDead) dead.add(discovery.url.href)
+    if (!discovery || !isNews) continue
     const { capsuleId, path, url, hops, behind, referrer, mayBeAdded } = discovery
     if (knownHops === null) {
       if (mayBeAdded && !unknown.get(capsuleId)?.push(discovery)) unknown.set(capsuleId, [discovery])
@@ -85,7 +90,7 @@ async function updateKnown(tx: Queryable, settings: Settings, discoveries: reado
     settings,
     known.flatMap(({ capsuleId, isFreed }) => (isFreed ? capsuleId : [])),
   )
-  return unknown
+  return { unknown, dead }
 }
 
 /** Meeting a new capsule adds its root, ahead of anything else. */

@@ -121,15 +121,11 @@ export async function storeResults(tx: Queryable, given: readonly CrawlResult[],
       })
     }
   }
-  const { pages, verdicts } = await judgePages(
-    tx,
-    null,
-    answers.map((page) => ({ ...page, ...page.row, url: page.task.url, redirects: page.row.redirectTo !== null })),
-  )
+  const { pages, verdicts } = await judgePages(tx, null, answers.map(toPage))
   const additions = await findPossibleAdditions(tx, pages)
   await visits.saveAnswers(
     tx,
-    pages.map(({ row, isRepeat }) => ({ ...row, isRepeat })),
+    pages.map(({ row, isRepeat }) => ({ isRepeat, ...row })),
   )
   await visits.saveRetries(tx, retries)
   await saveTries(
@@ -144,31 +140,49 @@ export async function storeResults(tx: Queryable, given: readonly CrawlResult[],
   const revisited = pages.filter(({ task }) => task.hasAnswered).map(({ row }) => row)
   await visits.deleteLinksFrom(tx, revisited)
   await visits.insertLinks(tx, links)
-  await saveOwnLinks(tx, pages.map(ownLinksOf))
   await recordCaps(tx, caps)
   await fileOlderUrls(tx, pages)
-  await admit(tx, context.settings, exclusions, discoveries)
+  const { dead } = await admit(tx, context.settings, exclusions, discoveries)
+  await saveOwnLinks(
+    tx,
+    pages.flatMap((page) => deadOwnLinksOf(page, dead)),
+  )
   await noteActivity(tx, pages, additions)
   await applyVerdicts(tx, context.settings, verdicts)
 }
 
-function ownLinksOf({ task, row, outlinks }: PageResult & { task: CensusTask }) {
-  const links = row.redirectTo === null ? outlinks.filter(({ capsule }) => capsule === task.url.capsule) : []
+type Page = ReturnType<typeof toPage>
+
+function toPage({ task, row, outlinks, capped, posts }: PageResult & { task: CensusTask }) {
+  const { capsuleId, url } = task
+  return {
+    task,
+    row,
+    outlinks,
+    capped,
+    posts,
+    capsuleId,
+    url,
+    textHash: row.textHash,
+    redirects: row.redirectTo !== null,
+  }
+}
+
+/** Nothing where there is neither a link to add nor a former one to remove. */
+function deadOwnLinksOf({ task, redirects, outlinks }: Page, dead: ReadonlySet<string>) {
+  const links = redirects ? [] : outlinks.filter(({ capsule, href }) => dead.has(href) && capsule === task.url.capsule)
+  if (links.length === 0 && !task.hasAnswered) return []
   return { capsuleId: task.capsuleId, path: task.path, targets: links.map(({ path }) => path) }
 }
 
-function followOutlinks(
-  pages: readonly (PageResult & Judgement & { task: CensusTask })[],
-  capsuleIds: StoreContext['capsuleIds'],
-) {
+function followOutlinks(pages: readonly (Page & Judgement)[], capsuleIds: StoreContext['capsuleIds']) {
   const discoveries = new Map<string, Discovery>()
   const links: RowOf<typeof visits.insertLinks>[] = []
   const caps = new Map<number, Cap>()
-  for (const { task, row, outlinks, capped, leadsBehind, isTrap, isFirst } of pages) {
+  for (const { task, redirects, outlinks, capped, leadsBehind, isTrap, isFirst } of pages) {
     const ownWay = { behind: leadsBehind, isTrapped: isTrap, mayBeAdded: !isTrap || isFirst }
     if (capped) caps.set(task.capsuleId, 'links-per-page')
-    const isRedirect = row.redirectTo !== null
-    const hops = isRedirect ? task.hops + 1 : 0
+    const hops = redirects ? task.hops + 1 : 0
     for (const url of outlinks) {
       const isOwn = url.capsule === task.url.capsule
       const capsuleId = isOwn ? task.capsuleId : capsuleIds.get(url.capsule)
@@ -176,7 +190,7 @@ function followOutlinks(
         caps.set(task.capsuleId, 'capsules-per-domain')
         continue
       }
-      if (!isOwn && !isRedirect)
+      if (!isOwn && !redirects)
         links.push({ capsuleId: task.capsuleId, path: task.path, toCapsuleId: capsuleId, toPath: url.path })
       const found = { capsuleId, path: url.path, url, hops, referrer: task, ...(isOwn ? ownWay : MET_DIRECTLY) }
       discoveries.set(url.href, bestOf(discoveries.get(url.href), found))

@@ -64,7 +64,7 @@ export class Census implements Workload<CensusTask, CrawlResult> {
     for (const row of limitSuspects(due)) {
       this.budget -= 1
       const url = urlAt(names.get(row.capsuleId) ?? '', row.path)
-      tasks.get(row.capsuleId)?.push({ ...row, url, agents: [], followQueries })
+      tasks.get(row.capsuleId)?.push({ url, agents: [], followQueries, ...row })
     }
     return tasks
   }

@@ -80,7 +80,7 @@ export class RateLimiter {
     if (this.#buckets.size > MAX_IDLE_BUCKETS) this.#dropIdleBuckets()
     const buckets = request.limits.map((limit) => this.#bucketOf(limit))
     return new Promise((settle) => {
-      const ticket: Ticket = { ...request, buckets, settle, stage: 'waiting', startFrom: 0, startUntil: 0, misses: 0 }
+      const ticket: Ticket = { buckets, settle, stage: 'waiting', startFrom: 0, startUntil: 0, misses: 0, ...request }
       if (request.goesFirst) this.#tickets = new Set([ticket, ...this.#tickets])
       else this.#tickets.add(ticket)
       this.review()

@@ -184,7 +184,6 @@ export class Fetcher {
       }
       const fetched = await outages.during('network', () =>
         fetchOnce({
-          ...times,
           url,
           address,
           sourceAddress: settings.crawl.sourceAddresses.find((source) => isIP(source) === isIP(address)),
@@ -194,6 +193,7 @@ export class Fetcher {
           waitForRoom,
           lostMs: stall.lostMs,
           signal,
+          ...times,
         }),
       )
       if (fetched.kind === 'answer' || fetched.secured) capsule.apply({ kind: 'disconnected' })

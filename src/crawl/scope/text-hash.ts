@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto'
 import { unescape as percentDecode } from 'node:querystring'
+import { crc32 } from 'node:zlib'
 import { decodeText } from '../../gemini/charset.ts'
 import type { Answer } from '../../gemini/client/fetch.ts'
 import { statusClass } from '../../gemini/header.ts'
@@ -26,15 +26,15 @@ export async function textHashOf(
   if (statusClass(header.status) !== 2) return NO_TEXT
   if (header.mediaType === 'text/gemini' && body) return hashGemtext(decodeText(body, header.charset), url)
   // A file that was not read whole counts as one of its own.
-  const hash = contentHash ?? createHash('sha256').update(url.href).digest('hex')
-  return Number.parseInt(hash.slice(0, 8), 16) | 0
+  return crc32(contentHash ?? url.href) | 0
 }
 
 async function hashGemtext(text: string, { host, path }: GeminiUrl): Promise<number> {
   const ownPath = path === '/' ? [] : [...new Set([path, percentDecode(path)])]
   const withoutPath = (piece: string) => ownPath.reduce((rest, form) => rest.replaceAll(form, ''), piece)
   const isElsewhere = (target: string) => ABSOLUTE.test(target) && !target.toLowerCase().includes(`//${host}`)
-  const hash = createHash('sha256')
+  // Not 0, which an empty page would keep.
+  let hash = NO_TEXT + 1
   const targets: string[] = []
   let namesItself = false
   await forEachYielding(piecesOf(text), (piece) => {
@@ -48,11 +48,10 @@ async function hashGemtext(text: string, { host, path }: GeminiUrl): Promise<num
     const masked = withoutPath(prose)
     namesItself ||= masked.length < prose.length
     targets.push(withoutPath(own.map((target) => `${target}\n`).join('')))
-    hash.update(masked.replace(TIME_OF_DAY, ''))
+    hash = crc32(masked.replace(TIME_OF_DAY, ''), hash)
   })
   // "Not found: /some/path" is one text, but only with the same links, since a real page may be named by its path.
-  if (namesItself) hash.update(targets.join(''))
-  return hash.digest().readInt32BE()
+  return (namesItself ? crc32(targets.join(''), hash) : hash) | 0
 }
 
 /** Each piece is whole lines, unless a line is too long for one. */

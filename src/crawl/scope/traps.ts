@@ -34,7 +34,7 @@ export async function judgePages<Given extends Page>(
     if (!page) return []
     const texts = shown.get(page.capsuleId) ?? new Set()
     shown.set(page.capsuleId, texts)
-    return { ...page, ...classify(page, state, texts), behind: state.behind }
+    return { behind: state.behind, ...classify(page, state, texts), ...page }
   })
 
   const evidence = new Map<number, Evidence[]>()
@@ -57,7 +57,7 @@ export async function judgePages<Given extends Page>(
     ),
   )
   return {
-    pages: pages.map((page) => ({ ...page, isTrap: isTrap(page.capsuleId, page.leadsBehind) })),
+    pages: pages.map((page) => ({ isTrap: isTrap(page.capsuleId, page.leadsBehind), ...page })),
     verdicts: [...new Map(upheld.map((one) => [`${one.capsuleId} ${one.textHash}`, one])).values(), ...lapsed],
   }
 }

@@ -68,7 +68,8 @@ const DELETE_LINKS = 'DELETE FROM links USING given g WHERE from_capsule_id = g.
 /** A skipped URL leaves every figure but one, so its answer and its links go. */
 export const saveSkips = withRows(
   { ...URL_KEY, reason: 'text', hidden: 'boolean', retryIn: 'float8?' },
-  `WITH unlinked AS (${DELETE_LINKS})
+  `WITH unlinked AS (${DELETE_LINKS}),
+     own AS (DELETE FROM own_links USING given g WHERE capsule_id = g."capsuleId" AND from_path = g.path)
    UPDATE urls u SET outcome = 'skipped', reason = g.reason, hidden = u.hidden OR g.hidden, due_at = ${RETRY_AT},
      fetched_at = NULL, answered_at = NULL, dead_since = NULL, failures = 0, status = NULL, size = NULL,
      media_type = NULL, charset = NULL, languages = NULL, redirect_to = NULL, truncated = NULL,

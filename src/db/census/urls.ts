@@ -13,7 +13,7 @@ const FOUND_URL = { ...URL_KEY, hops: 'int', behind: 'int?' } as const
 
 /**
  * By their place in `found`: the URLs that have no row, and so no `knownHops`, and those whose row has something to
- * learn from being met again. One that `isFreed` was skipped behind a trap, and has now been reached another way.
+ * learn from being met again (`isNews`), or is dead. One that `isFreed` was skipped behind a trap, and has now been reached another way.
  */
 export function findNews(tx: Queryable, found: readonly (Row<typeof FOUND_URL> & { isTrapped: boolean })[]) {
   const columns = (['capsuleId', 'path', 'hops', 'behind', 'isTrapped'] as const).map((key) =>
@@ -22,14 +22,17 @@ export function findNews(tx: Queryable, found: readonly (Row<typeof FOUND_URL> &
   const isFreed = "known.behind IS NOT NULL AND known.reason IS NOT DISTINCT FROM 'trap' AND NOT f.is_trapped"
   const mayBeRemoved = `known.dead_since IS NOT NULL OR known.is_repeat OR known.redirect_to IS NOT NULL
     OR f.id = ANY(ARRAY(SELECT id FROM capsules WHERE id = ANY($1) AND unreachable_since IS NOT NULL))`
-  return tx.query<{ index: number; knownHops: number | null; isFreed: boolean }>(
-    `SELECT (place - 1)::int AS index, known.hops AS "knownHops", ${isFreed} AS "isFreed"
-     FROM unnest($1::int[], $2::text[], $3::int[], $4::int[], $5::boolean[])
-       WITH ORDINALITY f (id, path, hops, behind, is_trapped, place)
-     LEFT JOIN urls known ON known.capsule_id = f.id AND known.path = f.path
-     WHERE known.hops IS NULL OR known.hops > f.hops OR ${isFreed} OR known.behind IS NOT NULL AND f.behind IS NULL
-       OR (${mayBeRemoved}) AND coalesce(known.linked_at, known.first_seen_at, '-infinity') < now() - interval '1 hour'
-     ORDER BY place`,
+  return tx.query<{ index: number; knownHops: number | null; isFreed: boolean; isDead: boolean; isNews: boolean }>(
+    `SELECT * FROM (
+       SELECT (place - 1)::int AS index, known.hops AS "knownHops", ${isFreed} AS "isFreed",
+         known.dead_since IS NOT NULL AS "isDead",
+         (known.hops IS NULL OR known.hops > f.hops OR ${isFreed} OR known.behind IS NOT NULL AND f.behind IS NULL
+           OR (${mayBeRemoved}) AND coalesce(known.linked_at, known.first_seen_at, '-infinity') < now() - interval '1 hour'
+         ) IS TRUE AS "isNews"
+       FROM unnest($1::int[], $2::text[], $3::int[], $4::int[], $5::boolean[])
+         WITH ORDINALITY f (id, path, hops, behind, is_trapped, place)
+       LEFT JOIN urls known ON known.capsule_id = f.id AND known.path = f.path
+     ) met WHERE "isNews" OR "isDead" ORDER BY index`,
     columns,
   )
 }

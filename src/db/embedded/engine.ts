@@ -14,6 +14,8 @@ const SETTINGS = [
   // These only say how much of the write-ahead log a checkpoint keeps for reuse. PGlite starts none by itself.
   'min_wal_size=48MB',
   'max_wal_size=48MB',
+  // ANALYZE holds up every other query. With this it reads 6,000 rows of a table, and not 30,000.
+  'default_statistics_target=20',
   'timezone=UTC',
 ]
 const START_PARAMS = [...PGlite.defaultStartParams, ...SETTINGS.flatMap((setting) => ['-c', setting])]

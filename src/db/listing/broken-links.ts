@@ -9,8 +9,8 @@ import { linkEnd, type Part, sliceValues } from './urls.ts'
 export const MAX_PAGES_PER_BROKEN_URL = 20
 
 /**
- * `targets` are the paths that a page links to on its own capsule. Only those that are failing take room. The page
- * itself may have lost its row to a cap while it was fetched.
+ * `targets` are the failing paths that a page links to on its own capsule. Either end may have lost its row to a cap
+ * meanwhile.
  */
 export const saveOwnLinks = withRows(
   { capsuleId: 'int', path: 'text', targets: 'text[]' },
@@ -20,7 +20,7 @@ export const saveOwnLinks = withRows(
    )
    INSERT INTO own_links
    SELECT g."capsuleId", g.path, target FROM given g, unnest(g.targets) target
-   WHERE (SELECT dead_since IS NOT NULL FROM urls WHERE capsule_id = g."capsuleId" AND path = target)
+   WHERE (SELECT true FROM urls WHERE capsule_id = g."capsuleId" AND path = target)
      AND (SELECT true FROM urls WHERE capsule_id = g."capsuleId" AND path = g.path)
    ON CONFLICT DO NOTHING`,
 )

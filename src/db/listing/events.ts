@@ -2,6 +2,7 @@
 
 import type { PauseReason } from '../../reasons.ts'
 import { type Queryable, queryOne } from '../queryable.ts'
+import type { CapsuleSize } from '../statistics/steps.ts'
 import { withRows } from '../with-rows.ts'
 import { BROKEN_LINKS } from './broken-links.ts'
 import { EXPIRY_NEARS_AT } from './capsule.ts'
@@ -36,11 +37,11 @@ export const saveContactEvents = withRows(
 
 /** Those that have answered or become unreachable since their links were last compared, or since `roundStartedAt`. */
 export function findVisitedCapsules(db: Queryable, roundStartedAt: string) {
-  return queryOne<{ ids: number[]; now: Date }>(
+  return queryOne<{ capsules: CapsuleSize[]; now: Date }>(
     db,
     `SELECT now(), ARRAY(
-       SELECT id FROM capsules, census
-       WHERE greatest(last_answer_at, unreachable_since) >= least(coalesce(links_compared_at, '-infinity'), $1)) AS ids`,
+       SELECT json_build_object('id', id, 'urls', url_count) FROM capsules, census
+       WHERE greatest(last_answer_at, unreachable_since) >= least(coalesce(links_compared_at, '-infinity'), $1)) AS capsules`,
     [roundStartedAt],
   )
 }

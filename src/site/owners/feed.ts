@@ -21,7 +21,7 @@ export const feedRoutes: Route[] = partRoutes(
   'feed.gmi',
   async ({ context }, subject) => {
     const entries = (await listEvents(context.db, subject.capsule.id)).map(entryOf)
-    return redactedPage(context, 'listing/feed', { ...subject, entries }, subject.home.host)
+    return redactedPage(context, 'listing/feed', { ...subject, entries })
   },
   ['/capsule/:host/'],
 )

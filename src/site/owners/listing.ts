@@ -44,7 +44,7 @@ function overviewRoutes(): Route[] {
         capsules: MAX_CAPSULES_PER_DOMAIN,
       },
     }
-    return redactedPage(context, 'listing/index', data, home.host)
+    return redactedPage(context, 'listing/index', data)
   })
 }
 
@@ -95,12 +95,12 @@ const listRoutes: Route[] = Object.entries(LISTS).flatMap(([name, load]) =>
     const { context } = request
     const list = await paged(request, ROWS_PER_PAGE, (slice) => load(context, subject, slice))
     if (list === null) return NOT_FOUND
-    return redactedPage(
-      context,
-      `listing/${name}`,
-      { ...subject, ...list, deadDays: DEAD_DAYS, segmentRepeats: TRAP_SEGMENT_REPEATS },
-      subject.home.host,
-    )
+    return redactedPage(context, `listing/${name}`, {
+      ...subject,
+      ...list,
+      deadDays: DEAD_DAYS,
+      segmentRepeats: TRAP_SEGMENT_REPEATS,
+    })
   }),
 )
 
@@ -115,5 +115,5 @@ const brokenRoutes: Route[] = partRoutes('broken', async (request, subject) => {
   const urls = described(list.items).map((url) => ({ ...url, referrer: url.referrers[0] ?? null }))
   const [items, foreignItems] = [urls.filter(({ isOwn }) => isOwn), urls.filter(({ isOwn }) => !isOwn)]
   const data = { ...subject, ...list, items, foreignItems, deadDays: DEAD_DAYS }
-  return redactedPage(context, 'listing/broken', data, subject.home.host)
+  return redactedPage(context, 'listing/broken', data)
 })

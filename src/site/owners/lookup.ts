@@ -42,7 +42,7 @@ const showListing: Show = (context, url, subject) => {
 const showWhy: Show = async (context, url, subject) => {
   if (!subject.capsule.nameable) return page(context, 'listing/withheld', subject)
   const explanation = await explain(context.db, context.settings, url, 'public')
-  return redactedPage(context, 'why', { ...subject, explanation }, url.host)
+  return redactedPage(context, 'why', { ...subject, explanation })
 }
 
 export const lookupRoutes: Route[] = [

@@ -6,7 +6,7 @@ import { unicodeHost } from '../../gemini/host.ts'
 import { lodgerScope } from '../../gemini/robots/match.ts'
 import type { Reply } from '../../gemini/server/reply.ts'
 import { type GeminiUrl, parseTyped, urlAt } from '../../gemini/url.ts'
-import { loadVisibilityFilter } from '../../statistics/visibility-filter.ts'
+import { loadVisibilityFilter, type VisibilityFilter } from '../../statistics/visibility-filter.ts'
 import { readableName } from '../capsule-name.ts'
 import { NOT_FOUND, type PageRequest, type Route, type SiteContext } from '../route.ts'
 import { listingPath, siteUrl } from '../site-url.ts'
@@ -28,6 +28,8 @@ export interface Subject {
   readonly listing: string
   /** Named as the released templates know it. */
   readonly standing: ListingStatus
+  /** It loads beside the page's own queries, since on the embedded database each in a row waits its turn anew. */
+  readonly filter: Promise<VisibilityFilter>
 }
 
 /** The root or lodger's home that a path in PART_PATHS names. */
@@ -51,6 +53,9 @@ export function listingOf(url: GeminiUrl): string {
 /** The subject of that listing, or null if the census has never known the capsule. */
 export async function findSubject({ db, settings }: SiteContext, url: GeminiUrl): Promise<Subject | null> {
   const home = urlAt(url.capsule, lodgerScope(url.path) ?? '/')
+  const filter = loadVisibilityFilter(db)
+  // Its failure matters only to a page that gets as far as using it.
+  filter.catch(() => {})
   const capsule = await findProfile(db, { name: home.capsule, scope: home.path, oldDays: settings.crawl.old })
   if (capsule === null) return null
   const isLodger = home.path !== '/'
@@ -63,6 +68,7 @@ export async function findSubject({ db, settings }: SiteContext, url: GeminiUrl)
     title: readableName(home.capsule, isLodger ? home.path : ''),
     listing: listingOf(home),
     standing: listingStatusOf(capsule, home.path, isScopeExcluded),
+    filter,
   }
 }
 
@@ -108,16 +114,16 @@ export function robotsLines({ rules }: RobotsReading): string[] {
 }
 
 /**
- * A page about the capsule at `ownHost`, less any line that names a withheld one. The queries leave out such capsules'
+ * A page about a subject, less any line that names a withheld one. The queries leave out such capsules'
  * own rows, but a name can also stand in another's certificate, robots.txt or paths.
  */
-export async function redactedPage(
+export async function redactedPage<Data extends Subject>(
   context: SiteContext,
   template: string,
-  data: object,
-  ownHost: string,
+  data: Data,
 ): Promise<Reply> {
-  const filter = await loadVisibilityFilter(context.db)
+  const filter = await data.filter
+  const ownHost = data.home.host
   // The same host may have opted out on another port.
   const ownHostIsClear = filter.showsText(ownHost)
   const withoutOwnHost = (line: string) => line.replaceAll(ownHost, '').replaceAll(unicodeHost(ownHost), '')

@@ -13,7 +13,12 @@ const UNKNOWN_LANGUAGE = 'unknown'
 /** Counts the capsules that have changed or aged, a few at a time. After it, the view `capsule_facts` is current. */
 export async function recount(db: Database, { statistics }: Pick<Settings, 'statistics'>): Promise<void> {
   const directoryIds = await kept.findDirectoryIds(db, statistics.directories)
-  for (const ids of inSteps(await kept.findStaleCapsules(db, directoryIds))) await countCapsules(db, ids, directoryIds)
+  const steps = inSteps(await kept.findStaleCapsules(db, directoryIds))
+  async function takeSteps(): Promise<void> {
+    for (const ids of steps) await countCapsules(db, ids, directoryIds)
+  }
+  // Two at a time, so that the database reads for one while this process adds up the other.
+  await Promise.all([takeSteps(), takeSteps()])
   await compareLookalikes(db)
 }
 

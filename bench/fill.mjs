@@ -45,11 +45,14 @@ export async function fill(db, plan) {
     FROM capsules, generate_series(0, url_count - 1) n,
       LATERAL (SELECT oldest_fetch_at + n * interval '3 seconds' AS at, n % 12 < 9 AS is_page, n % 12 < 11 AS works) page
     ORDER BY n / 6, id;
+    -- The links that are served, but that one in ten has changed since.
     INSERT INTO links (from_capsule_id, from_path, to_capsule_id, to_path)
-    SELECT * FROM (
-      SELECT capsule_id, path, 1 + floor(random() ^ 3 * ${plan.length}) AS target, '/' FROM urls
-      WHERE media_type = 'text/gemini' AND random() < 0.2
-    ) drawn WHERE capsule_id <> target`)
+    SELECT id, ${pathOf('n')}, target, '/'
+    FROM capsules, generate_series(0::bigint, url_count - 1) n,
+      LATERAL (SELECT ((id - 1) * 7919 + n * 104729) % 5000 AS draw) drawn,
+      LATERAL (SELECT 1 + draw * draw * draw * ${plan.length} / 1000000000 + (draw % 10 = 0)::int AS target) aimed
+    WHERE draw < 1000 AND n % 12 < 9 AND id <> target`)
+  await db.query('UPDATE census SET links_compared_at = now()')
   await db.query('VACUUM ANALYZE')
   await db.query('CHECKPOINT')
 }

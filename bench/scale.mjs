@@ -5,7 +5,7 @@ import { median, report } from './report.mjs'
 import { measureService } from './service.mjs'
 import { serveSpace } from './space.mjs'
 
-const REVISIT_SECONDS = 20
+const REVISIT_SECONDS = 30
 
 async function filled(kind, urls) {
   const plan = planStored(urls)

@@ -40,6 +40,12 @@ export function planSpace({ capsules: count, urls, flatness = count / 25 }) {
 
 export const urlsOf = ({ host, pages }) => Array.from({ length: pages }, (_, page) => `gemini://${host}${pathOf(page)}`)
 
+/** A page in five links to another capsule, most often a large one. fill.mjs has the same rule in SQL. */
+function targetsOf(plan, { id }, page) {
+  const draw = (id * 7919 + page * 104_729) % 5000
+  return draw < 1000 ? [plan[Math.floor((draw ** 3 * plan.length) / 1e9)]] : []
+}
+
 function render(plan, capsule, page) {
   const chance = (salt) => scatter((capsule.id * 100_003 + page) * 8 + salt)
   const children = Array.from({ length: CHILDREN }, (_, n) => page * CHILDREN + n + 1).filter((n) => n < capsule.pages)
@@ -49,11 +55,7 @@ function render(plan, capsule, page) {
   }
   const siblings = [3, 4, 5].map((salt) => Math.floor(chance(salt) * capsule.pages))
   const isDirectory = capsule.id === 0 && page === 0
-  const abroad = isDirectory
-    ? plan.slice(0, MAX_DIRECTORY_LINKS)
-    : chance(6) < 0.2
-      ? [plan[Math.floor(chance(7) * plan.length)]]
-      : []
+  const abroad = isDirectory ? plan.slice(0, MAX_DIRECTORY_LINKS) : targetsOf(plan, capsule, page)
   const links = [
     ...[...children, 0, ...siblings].map(pathOf),
     ...abroad.map(({ host }) => `gemini://${host}/`),

@@ -136,9 +136,8 @@ export async function storeResults(tx: Queryable, given: readonly CrawlResult[],
   await visits.sendToBack(tx, slowed, context.cutoff.startedAt)
   await delayFolders(tx, context.cutoff, [...delays.values()])
 
-  const { discoveries, links, caps } = followOutlinks(pages, context.capsuleIds)
-  const revisited = pages.filter(({ task }) => task.hasAnswered).map(({ row }) => row)
-  await visits.deleteLinksFrom(tx, revisited)
+  const { discoveries, links, revisited, caps } = followOutlinks(pages, context.capsuleIds)
+  await visits.deleteOtherLinks(tx, revisited)
   await visits.insertLinks(tx, links)
   await recordCaps(tx, caps)
   await fileOlderUrls(tx, pages)
@@ -178,11 +177,13 @@ function deadOwnLinksOf({ task, redirects, outlinks }: Page, dead: ReadonlySet<s
 function followOutlinks(pages: readonly (Page & Judgement)[], capsuleIds: StoreContext['capsuleIds']) {
   const discoveries = new Map<string, Discovery>()
   const links: RowOf<typeof visits.insertLinks>[] = []
+  const revisited: RowOf<typeof visits.deleteOtherLinks>[] = []
   const caps = new Map<number, Cap>()
   for (const { task, redirects, outlinks, capped, leadsBehind, isTrap, isFirst } of pages) {
     const ownWay = { behind: leadsBehind, isTrapped: isTrap, mayBeAdded: !isTrap || isFirst }
     if (capped) caps.set(task.capsuleId, 'links-per-page')
     const hops = redirects ? task.hops + 1 : 0
+    const firstLink = links.length
     for (const url of outlinks) {
       const isOwn = url.capsule === task.url.capsule
       const capsuleId = isOwn ? task.capsuleId : capsuleIds.get(url.capsule)
@@ -195,8 +196,12 @@ function followOutlinks(pages: readonly (Page & Judgement)[], capsuleIds: StoreC
       const found = { capsuleId, path: url.path, url, hops, referrer: task, ...(isOwn ? ownWay : MET_DIRECTLY) }
       discoveries.set(url.href, bestOf(discoveries.get(url.href), found))
     }
+    if (!task.hasAnswered) continue
+    const kept = links.slice(firstLink)
+    const [toCapsuleIds, toPaths] = [kept.map(({ toCapsuleId }) => toCapsuleId), kept.map(({ toPath }) => toPath)]
+    revisited.push({ capsuleId: task.capsuleId, path: task.path, toCapsuleIds, toPaths })
   }
-  return { discoveries: [...discoveries.values()], links, caps }
+  return { discoveries: [...discoveries.values()], links, revisited, caps }
 }
 
 /** The first referrer, the fewest redirects, and the way that is least suspect. */

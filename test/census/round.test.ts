@@ -80,13 +80,16 @@ test('a round fetches what it discovers once, robots.txt first, and records ever
 })
 
 test('a new fetch replaces the links of a page, but not the first referrer of their targets', async () => {
-  const pages = { '/': linksTo('gemini://b.test/one') }
+  const pages = { '/': linksTo('gemini://b.test/one', 'gemini://b.test/kept') }
   const { add, round, db, why } = await crawling([{ host: 'a.test', pages }, { host: 'b.test' }])
   await add('a.test')
   await round()
-  pages['/'] = linksTo('gemini://b.test/two')
+  const links = () => db.query('SELECT to_path, xmin::text AS version FROM links ORDER BY 1')
+  const [kept] = await links()
+  pages['/'] = linksTo('gemini://b.test/two', 'gemini://b.test/kept')
   await round({ old: 0 })
-  expect(await db.query('SELECT to_path FROM links')).toEqual([{ to_path: '/two' }])
+  // The link that stays is not even written again.
+  expect(await links()).toEqual([kept, { to_path: '/two', version: expect.any(String) }])
   expect((await why('b.test/one')).referrers).toEqual(['gemini://a.test/'])
 })
 

@@ -63,12 +63,12 @@ export const saveRetries = withRows(
    FROM given g WHERE ${THIS_URL}`,
 )
 
-const DELETE_LINKS = 'DELETE FROM links USING given g WHERE from_capsule_id = g."capsuleId" AND from_path = g.path'
+const FROM_THIS_URL = 'from_capsule_id = g."capsuleId" AND from_path = g.path'
 
 /** A skipped URL leaves every figure but one, so its answer and its links go. */
 export const saveSkips = withRows(
   { ...URL_KEY, reason: 'text', hidden: 'boolean', retryIn: 'float8?' },
-  `WITH unlinked AS (${DELETE_LINKS}),
+  `WITH unlinked AS (DELETE FROM links USING given g WHERE ${FROM_THIS_URL}),
      own AS (DELETE FROM own_links USING given g WHERE capsule_id = g."capsuleId" AND from_path = g.path)
    UPDATE urls u SET outcome = 'skipped', reason = g.reason, hidden = u.hidden OR g.hidden, due_at = ${RETRY_AT},
      fetched_at = NULL, answered_at = NULL, dead_since = NULL, failures = 0, status = NULL, size = NULL,
@@ -90,7 +90,14 @@ export const saveUnreachable = withRows(
    WHERE u.capsule_id = g."capsuleId" AND u.path = '/' AND (u.outcome <> 'skipped' OR u.reason IN ('private-address', 'no-route'))`,
 )
 
-export const deleteLinksFrom = withRows(URL_KEY, DELETE_LINKS)
+/** The arrays name the links that stay. Writing one of those again would have its target counted again. */
+export const deleteOtherLinks = withRows(
+  { ...URL_KEY, toCapsuleIds: 'int[]', toPaths: 'text[]' },
+  `DELETE FROM links USING given g, LATERAL (
+     SELECT to_capsule_id AS id, to_path AS path FROM links WHERE ${FROM_THIS_URL}
+     EXCEPT SELECT * FROM unnest("toCapsuleIds", "toPaths")) gone
+   WHERE ${FROM_THIS_URL} AND to_capsule_id = gone.id AND to_path = gone.path`,
+)
 
 export const insertLinks = withRows(
   { ...URL_KEY, toCapsuleId: 'int', toPath: 'text' },

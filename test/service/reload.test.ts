@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto'
 import { mkdir, readFile, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { afterAll, expect, test } from 'vitest'
+import { afterAll, beforeAll, expect, test } from 'vitest'
 import { loadSettings } from '../../src/config/settings.ts'
 import { makeCertificate } from '../../src/gemini/server/own-certificate.ts'
 import { checkInstance } from '../../src/service/check.ts'
@@ -36,11 +36,14 @@ async function visit(path) {
   return { certificate: fingerprint256, text: Buffer.concat(await page.toArray()).toString() }
 }
 
-await mkdir(join(instance.folder, 'own'))
-await write('own/crawler.hbs', 'First words')
-await issue('first')
-const service = instance.start('serve')
-await until(() => service.output.stderr.includes('serving'))
+let service
+beforeAll(async () => {
+  await mkdir(join(instance.folder, 'own'))
+  await write('own/crawler.hbs', 'First words')
+  await issue('first')
+  service = instance.start('serve')
+  await until(() => service.output.stderr.includes('serving'))
+})
 
 async function reload(awaited = 'certificate again') {
   const logged = service.output.stderr.length

@@ -36,7 +36,7 @@ async function visit(path) {
   return { certificate: fingerprint256, text: Buffer.concat(await page.toArray()).toString() }
 }
 
-let service
+let service: ReturnType<typeof instance.start>
 beforeAll(async () => {
   await mkdir(join(instance.folder, 'own'))
   await write('own/crawler.hbs', 'First words')

@@ -15,6 +15,8 @@ export default defineConfig(({ mode }) => ({
     maxWorkers: Math.min(6, 2 * availableParallelism()),
     // A worker loads the source once for all its files, so a test must undo what it does to globals.
     isolate: false,
+    // Every process would read these as it starts. Gemini needs no authorities, but npm may.
+    env: mode === 'install' ? {} : { NODE_EXTRA_CA_CERTS: '' },
     // As NODE_FLAGS in test/support/lupa.ts.
     execArgv: ['--liftoff-only'],
   },

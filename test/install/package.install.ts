@@ -68,7 +68,7 @@ describe.each([tarball, gitUrl].map((source) => [source.name, source]))('install
     const demo = start('demo')
     const [command] = await until(() => /\S.* view .*stats\.gmi.*/.exec(demo.output.stdout))
     const path = `PATH="${bin('')}:$PATH"`
-    expect(await run(folder, 'sh', '-c', `${path}; ${command}`)).toMatch(/[1-9]\d* working capsules/)
+    expect(await run(folder, 'sh', '-c', `${path}; ${command}`)).toMatch(/[1-9]\d* distinct capsules/)
   })
 
   test('serves its pages after lupa init', async () => {

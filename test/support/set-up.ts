@@ -9,9 +9,7 @@ import { onServer, SERVER_URL, urlOnServer } from './database.ts'
 import { startPool } from './embedded-pool.ts'
 
 /** Builds `dist`, which commands and worker threads run from, and the database that those of the tests start from. */
-export default function setUp({ config }) {
-  // Every process would read these as it starts. Gemini needs no authorities, but npm may.
-  if (config.mode !== 'install') delete process.env.NODE_EXTRA_CA_CERTS
+export default function setUp() {
   execFileSync('npm', ['run', '--silent', 'build', '--', '--noCheck'], { stdio: 'inherit' })
   return SERVER_URL ? prepareServer() : prepareEmbedded()
 }

@@ -49,6 +49,11 @@ const MAX_TIMER_MS = 60_000
 /** A key with this much work queued needs no further capsules. */
 const CROWDED_QUEUE_MS = 2000
 const MAX_IDLE_BUCKETS = 20_000
+/**
+ * Each round trip to the database or to a visitor waits for a turn of the event loop. Where the processor is the limit,
+ * more fetches at once would only make those turns long.
+ */
+const MAX_STARTS_PER_TICK = 4
 const NEVER = Number.NEGATIVE_INFINITY
 
 const hasSlot = (bucket: Bucket, now: number) => bucket.slots > 0 && now <= bucket.usableUntil
@@ -63,6 +68,7 @@ export class RateLimiter {
   readonly #buckets = new Map<string, Bucket>()
   #running = 0
   #setAside = 0
+  #startsInTick = 0
   #isBooking = false
   #restUntil = 0
   #timer: { at: number; cancel(): void } | null = null
@@ -124,6 +130,7 @@ export class RateLimiter {
     for (const ticket of this.#tickets) {
       const isFull = this.#running + this.#setAside >= connections
       if (isFull && this.#setAside === 0) break
+      if (this.#startsInTick === MAX_STARTS_PER_TICK) break
       if (ticket.stage === 'waiting' && !isFull) {
         const askAt = this.#askTime(ticket, now)
         if (askAt > now) wakeAt = Math.min(wakeAt, askAt)
@@ -163,8 +170,15 @@ export class RateLimiter {
     for (const bucket of ticket.buckets)
       bucket.nextStartAt = Math.max(bucket.nextStartAt, now - 1) + bucket.interval * 0.95
     this.#running += 1
+    if (this.#startsInTick++ === 0) this.#options.clock.after(1, this.#nextTick)
     this.#settle(ticket, true)
     return Number.POSITIVE_INFINITY
+  }
+
+  readonly #nextTick = (): void => {
+    const wasSpent = this.#startsInTick === MAX_STARTS_PER_TICK
+    this.#startsInTick = 0
+    if (wasSpent) this.review()
   }
 
   #settle(ticket: Ticket, mayStart: boolean): void {

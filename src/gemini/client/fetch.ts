@@ -1,15 +1,15 @@
 // The crawler's client. It is built on node:tls because a census needs what Gemini libraries smooth over: the status
 // as sent, the certificate, the TLS version and whether close_notify came.
 import type { X509Certificate } from 'node:crypto'
-import { connect, type Socket } from 'node:net'
-import { finished } from 'node:stream'
+import type { Socket } from 'node:net'
+import { type Duplex, finished } from 'node:stream'
 import type { TLSSocket } from 'node:tls'
 import type { FailureReason } from '../../reasons.ts'
 import { onAbort } from '../../wait.ts'
 import { statusClass } from '../header.ts'
 import type { GeminiUrl } from '../url.ts'
 import { type ReadingLimits, type Response, ResponseReader } from './response-reader.ts'
-import { startTls } from './tls-layer.ts'
+import { openWire, startTls } from './tls-layer.ts'
 
 export interface FetchRequest extends ReadingLimits {
   readonly url: GeminiUrl
@@ -86,9 +86,9 @@ class Exchange {
     this.#resolve = resolve
     this.#reader = new ResponseReader(request)
     const { address: host, sourceAddress: localAddress, url, signal } = request
-    // Half-open, so that the server's FIN starts no shutdown of a socket that is about to be destroyed.
-    this.#tcp = connect({ host, port: url.port, localAddress, noDelay: true, allowHalfOpen: true })
-      .on('connect', () => this.#send())
+    const { tcp, wire } = openWire({ host, port: url.port, localAddress })
+    this.#tcp = tcp
+      .on('connect', () => this.#send(wire))
       .on('end', () => this.#endAfterTls('fin'))
       .on('error', (error) => this.#endAfterTls('tcp-error', error))
     this.#deadline = setTimeout(this.#checkDeadline, request.connectTimeoutMs)
@@ -105,8 +105,8 @@ class Exchange {
     else this.#deadline = setTimeout(this.#checkDeadline, leftMs)
   }
 
-  #send(): void {
-    const tls = startTls(this.#tcp, this.#request.url.host)
+  #send(wire: Duplex): void {
+    const tls = startTls(wire, this.#request.url.host)
       .on('secureConnect', () => this.#noteHandshake(tls))
       .on('data', (chunk: Buffer) => this.#receive(chunk))
       .on('end', () => this.#end('close-notify'))

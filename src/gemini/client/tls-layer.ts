@@ -1,5 +1,5 @@
 import { constants } from 'node:crypto'
-import type { Socket } from 'node:net'
+import { connect as connectTcp, type Socket, type TcpNetConnectOpts } from 'node:net'
 import { Duplex } from 'node:stream'
 import { connect, createSecureContext, DEFAULT_CIPHERS, type SecureContext, type TLSSocket } from 'node:tls'
 import { addressOf } from '../host.ts'
@@ -20,13 +20,14 @@ function lenientContext(): SecureContext {
   return sharedContext
 }
 
+/** All sockets read into this one. By itself Node takes 64 KB for each read, which costs a twentieth of a fetch. */
+const readBuffer = Buffer.alloc(64 * 1024)
+
 /**
- * Starts TLS on a connected socket, in such a way that `end` means close_notify.
- *
- * A TLSSocket that owns its TCP socket reports close_notify and a bare FIN alike. This one runs over a stream that
- * passes on the bytes but never the FIN, which shows only as the `end` of `tcp`. The caller destroys both sockets.
+ * A TLSSocket that owns its TCP socket reports close_notify and a bare FIN alike. So TLS runs over `wire`, which passes
+ * on the bytes but never the FIN. That shows only as the `end` of `tcp`.
  */
-export function startTls(tcp: Socket, host: string): TLSSocket {
+export function openWire(target: TcpNetConnectOpts): { tcp: Socket; wire: Duplex } {
   const wire = new Duplex({
     read() {},
     write(chunk: Buffer, _encoding, done) {
@@ -34,7 +35,17 @@ export function startTls(tcp: Socket, host: string): TLSSocket {
       done()
     },
   })
-  tcp.on('data', (chunk: Buffer) => wire.push(chunk))
+  function callback(length: number): true {
+    wire.push(Buffer.from(readBuffer.subarray(0, length)))
+    return true
+  }
+  // Half-open, so that the server's FIN starts no shutdown of a socket that is about to be destroyed.
+  const tcp = connectTcp({ noDelay: true, allowHalfOpen: true, onread: { buffer: readBuffer, callback }, ...target })
+  return { tcp, wire }
+}
+
+/** Starts TLS once the wire is connected. Its `end` means close_notify. The caller destroys both sockets. */
+export function startTls(wire: Duplex, host: string): TLSSocket {
   return connect({
     socket: wire,
     secureContext: lenientContext(),

@@ -20,6 +20,7 @@ const SETTINGS = [
 ]
 const START_PARAMS = [...PGlite.defaultStartParams, ...SETTINGS.flatMap((setting) => ['-c', setting])]
 const MAX_LOG_BYTES = 64 * 1024 * 1024
+const IF_LOG_IS_TOO_LARGE = `FROM pg_ls_waldir() HAVING sum(size) > ${MAX_LOG_BYTES}`
 
 /** Node 24 takes 600 MB to optimise one function, the parser of SQL. An empty query calls it, and little else. */
 class LeanPGlite extends PGlite {
@@ -64,27 +65,22 @@ export class Engine implements Session {
     return reply
   }
 
-  /** Does the work of the autovacuum and checkpointer processes, which PGlite lacks, by autovacuum's thresholds. */
-  async tidy(): Promise<void> {
+  /** The statements that the autovacuum and checkpointer processes, which PGlite lacks, would run now. */
+  async findChores(): Promise<string[]> {
     await this.#pglite.exec('SELECT pg_stat_force_next_flush()')
     const { rows } = await this.#pglite.query<{ name: string; bloated: boolean; changed: boolean }>(
-      `SELECT relid::regclass::text AS name,
-         n_dead_tup > 500 + 0.2 * reltuples AS bloated, n_mod_since_analyze > 50 + 0.2 * reltuples AS changed
+      `SELECT relid::regclass::text AS name, n_dead_tup > 500 + 0.2 * reltuples AS bloated,
+         n_mod_since_analyze > 50 + 0.2 * reltuples
+           AND (last_analyze BETWEEN now() - interval '1 minute' AND now()) IS NOT TRUE AS changed
        FROM pg_stat_user_tables JOIN pg_class ON pg_class.oid = relid`,
     )
-    // What a full disk refuses is left for the next time. Only a panic ends the session.
-    for (const { name, bloated, changed } of rows) {
-      if (bloated) await this.run(query(`VACUUM ${name}`))
-      if (changed) await this.run(query(`ANALYZE ${name}`))
-    }
-    if (await this.#isLogTooLarge()) await this.run(query('CHECKPOINT'))
-    // Files that were set aside for reuse under a larger limit go only once the log has passed them.
-    if (await this.#isLogTooLarge()) await this.run(query('SELECT pg_switch_wal()'))
-  }
-
-  async #isLogTooLarge(): Promise<boolean> {
-    const { rows } = await this.#pglite.query(`SELECT 1 FROM pg_ls_waldir() HAVING sum(size) > ${MAX_LOG_BYTES}`)
-    return rows.length > 0
+    const isLogTooLarge = (await this.#pglite.query(`SELECT 1 ${IF_LOG_IS_TOO_LARGE}`)).rows.length > 0
+    return [
+      ...rows.filter(({ bloated }) => bloated).map(({ name }) => `VACUUM ${name}`),
+      ...rows.filter(({ changed }) => changed).map(({ name }) => `ANALYZE ${name}`),
+      // Files that were set aside for reuse under a larger limit go only once the log has passed them.
+      ...(isLogTooLarge ? ['CHECKPOINT', `SELECT pg_switch_wal() ${IF_LOG_IS_TOO_LARGE}`] : []),
+    ]
   }
 
   close(): Promise<void> {

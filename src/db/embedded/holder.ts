@@ -6,6 +6,7 @@ import { type MessagePort, parentPort, workerData } from 'node:worker_threads'
 import { repeat } from '../../background.ts'
 import { SessionMultiplexer } from './multiplexer.ts'
 import { databaseLock, type HolderMessage, type HolderOptions } from './protocol.ts'
+import { query } from './wire.ts'
 
 const TIDY_EVERY_MS = 5000
 
@@ -25,8 +26,14 @@ async function hold({ dataDir, socketFolder }: HolderOptions, parent: MessagePor
   tell('ready')
   const closing = new AbortController()
   const loop = { signal: closing.signal, everyMs: TIDY_EVERY_MS }
+  // Each chore has a turn of its own, so that no page waits for all. What a full disk refuses is left for the next time.
+  async function tidy() {
+    for (const chore of (await multiplexer.inTurn(() => engine.findChores())) ?? []) {
+      await multiplexer.inTurn(() => engine.run(query(chore)))
+    }
+  }
   // Not at once, so that a short command does not wait for it.
-  setTimeout(() => void repeat(loop, () => multiplexer.inTurn(() => engine.tidy())), TIDY_EVERY_MS)
+  setTimeout(() => void repeat(loop, tidy), TIDY_EVERY_MS)
 
   await once(parent, 'message')
   closing.abort()

@@ -45,12 +45,14 @@ export class SessionMultiplexer {
   }
 
   /** Runs `work` when no transaction is open, unless the multiplexer has been shut by then. */
-  async inTurn(work: (session: Session) => Promise<void>): Promise<void> {
+  async inTurn<Result>(work: (session: Session) => Promise<Result>): Promise<Result | undefined> {
+    let result: Result | undefined
     this.#lastTurn = this.#lastTurn.then(async (session) => {
-      if (!this.#shut) await work(session)
+      if (!this.#shut) result = await work(session)
       return session
     })
     await this.#lastTurn
+    return result
   }
 
   /** Lets the open transaction end, and starts no other. */

@@ -4,11 +4,15 @@ import type { Judgement } from '../crawl/scope/traps.ts'
 import { saveSkips, type UrlKey } from '../db/census/results.ts'
 import { findUrlsBehind, listOlderUrls, putBehind } from '../db/census/traps.ts'
 import { unskipUrls } from '../db/census/urls.ts'
-import type { Verdict } from '../db/crawl/repeats.ts'
+import type { TrapVerdict } from '../db/crawl/repeats.ts'
 import type { Queryable } from '../db/queryable.ts'
 import { keepWithinCaps } from './caps.ts'
 
-export async function applyVerdicts(tx: Queryable, settings: Settings, verdicts: readonly Verdict[]): Promise<void> {
+export async function applyVerdicts(
+  tx: Queryable,
+  settings: Settings,
+  verdicts: readonly TrapVerdict[],
+): Promise<void> {
   for (const verdict of verdicts) {
     const { capsuleId, isTrap } = verdict
     const paths = await findUrlsBehind(tx, verdict)

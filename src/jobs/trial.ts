@@ -8,7 +8,7 @@ import type { Queryable } from '../db/queryable.ts'
 import { OperatorError } from '../errors.ts'
 import type { GeminiUrl } from '../gemini/url.ts'
 import { MAX_ROUND_WAIT_SECONDS } from '../limits.ts'
-import { Scope } from './analysis/matching.ts'
+import { JobScope } from './analysis/matching.ts'
 import { EMPTY_REPORT, type Page, type Program } from './analysis/protocol.ts'
 import { AnalysisThread, checkApp, finishApp } from './analysis/thread.ts'
 import type { JsonValue } from './app-types.ts'
@@ -70,7 +70,7 @@ async function tryOn(
   fetch: (program: Program) => Promise<Fetched>,
 ): Promise<Trial> {
   const hooks = await checkApp({ ...program, compileOnly: true })
-  const skipped = new Scope(program.spec).skips(url.href)
+  const skipped = new JobScope(program.spec).skips(url.href)
   const { crawlStatus, redirectTo, page } = skipped ? unanswered('skip') : await fetch({ ...program, hooks })
 
   const thread = new AnalysisThread()
@@ -108,7 +108,7 @@ async function fetchPolitely(
     recordsContact: false,
     candidates: () => (outcomes.length === 0 ? givenCapsules([capsuleId]) : null),
     load: async () => new Map([[capsuleId, outcomes.length === 0 ? [taskFor(program.spec, url, 0)] : []]]),
-    bodyUse: (_task, header) => bodyUseOf(program, new Scope(program.spec), { url, depth: 0 }, header),
+    bodyUse: (_task, header) => bodyUseOf(program, new JobScope(program.spec), { url, depth: 0 }, header),
     toResult(_task, outcome) {
       if (outcome.kind === 'delayed' && outcome.seconds <= MAX_ROUND_WAIT_SECONDS) return null
       outcomes.push(outcome.kind === 'slowed' ? 'postponed' : outcome)

@@ -19,19 +19,19 @@ import { openPage, Unresponsive } from '../site/viewer.ts'
 import { DAY_MS, dateOf } from '../time.ts'
 import { listUnresponsive } from './status.ts'
 
-interface Verdict {
+interface Finding {
   readonly level: 'ok' | 'warning' | 'fault'
   /** For a warning or fault, with the cure. */
   readonly message: string
 }
 
-export interface CheckResult extends Verdict {
+export interface CheckResult extends Finding {
   readonly subject: string
 }
 
-const ok = (message: string): Verdict => ({ level: 'ok', message })
-const warning = (message: string): Verdict => ({ level: 'warning', message })
-const fault = (message: string): Verdict => ({ level: 'fault', message })
+const ok = (message: string): Finding => ({ level: 'ok', message })
+const warning = (message: string): Finding => ({ level: 'warning', message })
+const fault = (message: string): Finding => ({ level: 'fault', message })
 
 const isService = ({ command }: { command: string }) => command === 'serve'
 
@@ -39,7 +39,7 @@ const EXPIRY_NOTICE_MS = 14 * DAY_MS
 
 /** Looks at all that the service needs, and goes on past a fault. With `running`, the service must be up too. */
 export async function checkInstance(settings: Settings, database: () => Promise<Database>, running: boolean) {
-  const checks: [subject: string, check: () => Verdict[] | Promise<Verdict[]>][] = [
+  const checks: [subject: string, check: () => Finding[] | Promise<Finding[]>][] = [
     ['configuration', () => checkConfiguration(settings)],
     ['database', async () => checkDatabase(await database(), settings, running)],
     ['certificate', () => checkCertificate(settings.server)],
@@ -49,7 +49,7 @@ export async function checkInstance(settings: Settings, database: () => Promise<
   const findings: CheckResult[] = []
   for (const [subject, check] of checks) {
     try {
-      findings.push(...(await check()).map((verdict) => ({ subject, ...verdict })))
+      findings.push(...(await check()).map((finding) => ({ subject, ...finding })))
     } catch (error) {
       findings.push({ subject, ...fault(explainFileError(error) ?? messageOf(error)) })
     }
@@ -57,45 +57,45 @@ export async function checkInstance(settings: Settings, database: () => Promise<
   return findings
 }
 
-async function checkConfiguration({ file, server, database, crawl, robots }: Settings): Promise<Verdict[]> {
-  const verdicts = [
+async function checkConfiguration({ file, server, database, crawl, robots }: Settings): Promise<Finding[]> {
+  const findings = [
     ok(file ?? 'no file, so the defaults apply'),
     ...scheduleWarnings(crawl.schedule, robots.schedule).map(warning),
   ]
   if (server.listen.some(({ host }) => !/^(127\.|::1$|localhost$)/.test(host))) {
     if (server.hostname === 'localhost')
-      verdicts.push(warning('visitors will be refused; set "hostname" to the public name'))
-    if (server.contact === null) verdicts.push(warning('owners of capsules cannot reach you; set "contact"'))
-    if (database === null) verdicts.push(warning('the embedded database may not survive a power cut; set "database"'))
+      findings.push(warning('visitors will be refused; set "hostname" to the public name'))
+    if (server.contact === null) findings.push(warning('owners of capsules cannot reach you; set "contact"'))
+    if (database === null) findings.push(warning('the embedded database may not survive a power cut; set "database"'))
   }
   for (const host of crawl.sourceAddresses) {
     if (await tryToListen({ host, port: 0 }))
-      verdicts.push(fault(`this machine lacks ${host}; correct "source-address"`))
+      findings.push(fault(`this machine lacks ${host}; correct "source-address"`))
   }
-  return verdicts
+  return findings
 }
 
-async function checkDatabase(db: Database, settings: Settings, running: boolean): Promise<Verdict[]> {
+async function checkDatabase(db: Database, settings: Settings, running: boolean): Promise<Finding[]> {
   await tryToGrow(db)
-  const verdicts = [ok(db.kind === 'server' ? 'the PostgreSQL server answers' : `embedded, in ${settings.dataDir}`)]
+  const findings = [ok(db.kind === 'server' ? 'the PostgreSQL server answers' : `embedded, in ${settings.dataDir}`)]
   if (settings.seeds.length === 0 && !(await knowsAnyUrl(db))) {
-    verdicts.push(warning('there is nothing to crawl; set "seed", or run "lupa add"'))
+    findings.push(warning('there is nothing to crawl; set "seed", or run "lupa add"'))
   }
   const processes = await listProcesses(db)
   for (const { pid, offlineSince } of processes) {
     if (offlineSince) {
-      verdicts.push(fault(`process ${pid} is offline since ${formatTime(offlineSince)}; check network and resolver`))
+      findings.push(fault(`process ${pid} is offline since ${formatTime(offlineSince)}; check network and resolver`))
     }
   }
   const unresponsive = await listUnresponsive(db)
-  verdicts.push(...unresponsive.map((it) => (isService(it) ? fault(it.message) : warning(it.message))))
+  findings.push(...unresponsive.map((it) => (isService(it) ? fault(it.message) : warning(it.message))))
   if (running && ![...processes, ...unresponsive].some(isService)) {
-    verdicts.push(fault('no service is working on it; start "lupa serve"'))
+    findings.push(fault('no service is working on it; start "lupa serve"'))
   }
-  return verdicts
+  return findings
 }
 
-async function checkCertificate({ certificate, hostname }: Settings['server']): Promise<Verdict[]> {
+async function checkCertificate({ certificate, hostname }: Settings['server']): Promise<Finding[]> {
   if (certificate.own && !existsSync(certificate.cert) && !existsSync(certificate.key)) {
     let folder = dirname(certificate.cert)
     while (!existsSync(folder)) folder = dirname(folder)
@@ -107,27 +107,27 @@ async function checkCertificate({ certificate, hostname }: Settings['server']): 
   const cure = certificate.own
     ? `delete ${certificate.cert} and its key, and send the service SIGHUP for a new pair`
     : 'replace it'
-  const verdicts: Verdict[] = []
-  if (!nameMatches) verdicts.push(fault(`it is not for ${hostname}; correct "hostname", or ${cure}`))
-  if (notAfter && notAfter.getTime() < Date.now()) verdicts.push(fault(`it expired on ${dateOf(notAfter)}; ${cure}`))
+  const findings: Finding[] = []
+  if (!nameMatches) findings.push(fault(`it is not for ${hostname}; correct "hostname", or ${cure}`))
+  if (notAfter && notAfter.getTime() < Date.now()) findings.push(fault(`it expired on ${dateOf(notAfter)}; ${cure}`))
   else if (notAfter && notAfter.getTime() < Date.now() + EXPIRY_NOTICE_MS) {
-    verdicts.push(warning(`it expires on ${dateOf(notAfter)}; ${cure}`))
+    findings.push(warning(`it expires on ${dateOf(notAfter)}; ${cure}`))
   }
-  return verdicts.length > 0 ? verdicts : [ok(`for ${hostname}, SHA-256 ${fingerprint}`)]
+  return findings.length > 0 ? findings : [ok(`for ${hostname}, SHA-256 ${fingerprint}`)]
 }
 
-async function checkPorts(settings: Settings, running: boolean, database: () => Promise<Database>): Promise<Verdict[]> {
-  const verdicts: Verdict[] = []
-  for (const endpoint of settings.server.listen) verdicts.push(await checkPort(settings, endpoint, running))
+async function checkPorts(settings: Settings, running: boolean, database: () => Promise<Database>): Promise<Finding[]> {
+  const findings: Finding[] = []
+  for (const endpoint of settings.server.listen) findings.push(await checkPort(settings, endpoint, running))
   // A database that cannot be asked has its own finding.
   const unresponsive = await database()
     .then(listUnresponsive)
     .catch(() => [])
-  if (!unresponsive.some(isService)) return verdicts
-  return verdicts.map((verdict) => (verdict.level === 'ok' ? verdict : fault('the service has stopped responding')))
+  if (!unresponsive.some(isService)) return findings
+  return findings.map((finding) => (finding.level === 'ok' ? finding : fault('the service has stopped responding')))
 }
 
-async function checkPort(settings: Settings, endpoint: Endpoint, running: boolean): Promise<Verdict> {
+async function checkPort(settings: Settings, endpoint: Endpoint, running: boolean): Promise<Finding> {
   const { host, port } = endpoint
   const where = `${host} port ${port}`
   const error = await tryToListen(endpoint)
@@ -167,7 +167,7 @@ async function tryToListen(endpoint: Endpoint): Promise<Error | null> {
   }
 }
 
-function checkOwnTemplates(settings: Settings): Verdict[] {
+function checkOwnTemplates(settings: Settings): Finding[] {
   const faults = checkTemplates(settings)
   return faults.length > 0 ? faults.map(fault) : [ok(settings.templates ?? 'the built-in ones')]
 }

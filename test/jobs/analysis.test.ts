@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs'
 import { afterAll, describe, expect, test } from 'vitest'
 import { parseHeader } from '../../src/gemini/header.ts'
 import { parseUrl } from '../../src/gemini/url.ts'
-import { Scope } from '../../src/jobs/analysis/matching.ts'
+import { JobScope } from '../../src/jobs/analysis/matching.ts'
 import { AnalysisPool } from '../../src/jobs/analysis/pool.ts'
 import { AnalysisThread, checkApp } from '../../src/jobs/analysis/thread.ts'
 import { checkSpec } from '../../src/jobs/definition.ts'
@@ -242,7 +242,7 @@ test.each([
 ])('at depth 1, a job with %j and the hooks %j reads %j', (fields, hooks, read) => {
   const job = { ...program(hooks?.length === 0 ? null : '', fields), hooks }
   const task = { url: parseUrl('gemini://den.test/'), depth: 1 }
-  const reads = (type) => bodyUseOf(job, new Scope(job.spec), task, parseHeader(`20 ${type}`)) === 'keep'
+  const reads = (type) => bodyUseOf(job, new JobScope(job.spec), task, parseHeader(`20 ${type}`)) === 'keep'
   expect(['text/gemini', 'text/plain', 'video/mp4'].filter(reads)).toEqual(read)
 })
 

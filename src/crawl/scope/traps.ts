@@ -26,7 +26,7 @@ export async function judgePages<Given extends Page>(
   tx: Queryable,
   runId: number | null,
   given: readonly Given[],
-): Promise<{ pages: (Given & Judgement)[]; verdicts: stored.Verdict[] }> {
+): Promise<{ pages: (Given & Judgement)[]; verdicts: stored.TrapVerdict[] }> {
   const keys = given.map(({ capsuleId, url, textHash }, index) => ({ capsuleId, path: url.path, textHash, index }))
   const shown = new Map<number, Set<number>>()
   const pages = (await stored.findPageStates(tx, runId, keys)).flatMap((state) => {
@@ -70,7 +70,7 @@ function linksOfNewRepeat({ capsuleId, url, textHash, outlinks, isRepeat, isFirs
 /** Stores what the evidence changes. Gives each capsule's traps as they now stand, and the verdicts that have lapsed. */
 async function weighEvidence(tx: Queryable, runId: number | null, evidence: ReadonlyMap<number, Evidence[]>) {
   const traps = new Map<number, Set<number | null>>()
-  const lapsed: stored.Verdict[] = []
+  const lapsed: stored.TrapVerdict[] = []
   const changed: (stored.RepeatedText & { capsuleId: number })[] = []
   for (const { capsuleId, texts } of await stored.findRepeatedTexts(tx, runId, [...evidence.keys()])) {
     const own = new Set(texts.flatMap(({ textHash, isTrap }) => (isTrap ? textHash : [])))

@@ -1,5 +1,5 @@
 // The census's URLs behind repeated texts. Whoever changes them has locked their capsule.
-import type { Verdict } from '../crawl/repeats.ts'
+import type { TrapVerdict } from '../crawl/repeats.ts'
 import type { Queryable } from '../queryable.ts'
 import { withRows } from '../with-rows.ts'
 import { URL_KEY } from './results.ts'
@@ -10,7 +10,7 @@ const pathsOf = (rows: readonly { path: string }[]) => rows.map(({ path }) => pa
  * What a verdict changes. Pages that were judged stay, since their revisits show whether it still holds. So do files
  * from before texts were hashed, which may yet prove it wrong.
  */
-export async function findUrlsBehind(tx: Queryable, { capsuleId, textHash, isTrap }: Verdict): Promise<string[]> {
+export async function findUrlsBehind(tx: Queryable, { capsuleId, textHash, isTrap }: TrapVerdict): Promise<string[]> {
   const unjudged = "outcome <> 'skipped' AND text_hash IS NULL AND coalesce(media_type, 'text/gemini') = 'text/gemini'"
   const sql = `SELECT path FROM urls WHERE capsule_id = $1 AND behind = $2 AND ${isTrap ? unjudged : "reason = 'trap'"}`
   return pathsOf(await tx.query(sql, [capsuleId, textHash]))

@@ -8,7 +8,7 @@ const TEXT = { textHash: 'int', finds: 'int', misses: 'int', leadsTo: 'int[]', i
 export type RepeatedText = Row<typeof TEXT>
 
 /** That a text is a trap, or is one no longer. */
-export interface Verdict {
+export interface TrapVerdict {
   readonly capsuleId: number
   readonly textHash: number
   readonly isTrap: boolean

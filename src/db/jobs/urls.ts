@@ -1,4 +1,4 @@
-import type { Verdict } from '../crawl/repeats.ts'
+import type { TrapVerdict } from '../crawl/repeats.ts'
 import { type Queryable, queryOne } from '../queryable.ts'
 import { type Row, type RowOf, withRows } from '../with-rows.ts'
 
@@ -121,7 +121,7 @@ export async function closePending(tx: Queryable, runId: number, capsuleId: numb
 }
 
 /** Closes what is pending behind a trap, or opens it again if the verdict has lapsed. Tells how many that was. */
-export async function applyVerdict(tx: Queryable, runId: number, verdict: Verdict): Promise<number> {
+export async function applyVerdict(tx: Queryable, runId: number, verdict: TrapVerdict): Promise<number> {
   const [from, to] = verdict.isTrap ? ['', 'trap'] : ['trap', null]
   const rows = await tx.query(
     `UPDATE job_urls SET crawl_status = $5

@@ -8,7 +8,7 @@ const URL_ROWS = 'SELECT * FROM known_urls WHERE capsule_id = wanted AND path > 
 const URL_SUMMARY = 'count(*) AS rows, max(path) AS "lastPath", 0 AS "lastNumber"'
 
 /** URLs of one capsule that are alike. */
-export interface UrlGroup extends UrlState, Summary {
+export interface UrlSummary extends UrlState, Summary {
   readonly recent: boolean
   readonly working: boolean
   readonly mediaType: string | null
@@ -31,7 +31,7 @@ export interface UrlGroup extends UrlState, Summary {
   readonly otherLinks: number
 }
 
-export function groupUrls(db: Database, ids: readonly number[]): Promise<UrlGroup[]> {
+export function sumUpUrls(db: Database, ids: readonly number[]): Promise<UrlSummary[]> {
   const isUpdate = "status = 20 AND (addition = 'added' OR addition = 'replaced' AND NOT is_repeat)"
   return readInParts(db, ids, {
     rows: URL_ROWS,

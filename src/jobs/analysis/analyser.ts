@@ -5,7 +5,7 @@ import { type GeminiUrl, redirectTarget, resolveLink } from '../../gemini/url.ts
 import { MAX_LINKS_PER_PAGE } from '../../limits.ts'
 import type { Document, JsonValue } from '../app-types.ts'
 import type { Fault, Sandbox } from '../sandbox/sandbox.ts'
-import { Matcher, type Matches, Scope } from './matching.ts'
+import { JobScope, Matcher, type Matches } from './matching.ts'
 import { EMPTY_REPORT, isTextual, type Page, type Report } from './protocol.ts'
 
 export interface Analysis extends Partial<Report> {
@@ -16,13 +16,13 @@ export interface Analysis extends Partial<Report> {
 export class Analyser {
   readonly #spec: JobSpec
   readonly #app: Sandbox | null
-  readonly #scope: Scope
+  readonly #scope: JobScope
   readonly #matcher: Matcher
 
   constructor(spec: JobSpec, app: Sandbox | null) {
     this.#spec = spec
     this.#app = app
-    this.#scope = new Scope(spec)
+    this.#scope = new JobScope(spec)
     this.#matcher = new Matcher(spec.keywords, spec.patterns)
   }
 

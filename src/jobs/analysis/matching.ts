@@ -21,7 +21,7 @@ export function patternFault(source: string): string | null {
 }
 
 /** Which URLs a job crawls, and which pages it analyses. */
-export class Scope {
+export class JobScope {
   readonly #follow: RE2JS | null
   readonly #skips: RE2JS[]
   readonly #analyse: RE2JS | null

@@ -6,7 +6,7 @@ import { enqueueSeeds } from '../../db/jobs/seeds.ts'
 import { closePending, readUrls, recordVisits } from '../../db/jobs/urls.ts'
 import type { Database, Queryable } from '../../db/queryable.ts'
 import { urlAt } from '../../gemini/url.ts'
-import { Scope } from '../analysis/matching.ts'
+import { JobScope } from '../analysis/matching.ts'
 import { MAX_REFUSALS, MAX_WAIT_SECONDS } from '../limits.ts'
 import { refusalToRun } from '../quotas.ts'
 import { ROW_BYTES, RunCounters } from './counters.ts'
@@ -39,7 +39,7 @@ export async function startRun(tx: Queryable, job: JobRow): Promise<void> {
 export async function skipSeeds(tx: Queryable, counters: RunCounters, spec: JobSpec, first: number): Promise<void> {
   if (spec.skips.length === 0) return
   const { run } = counters
-  const scope = new Scope(spec)
+  const scope = new JobScope(spec)
   for (let number = first; number < run.urls; number += SEEDS_PER_BLOCK) {
     const rows = await readUrls(tx, run.id, number, number + SEEDS_PER_BLOCK)
     const skipped = rows.filter((row) => row.crawlStatus === null && scope.skips(urlAt(row.capsule, row.path).href))

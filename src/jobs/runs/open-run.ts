@@ -1,4 +1,4 @@
-import { Scope } from '../analysis/matching.ts'
+import { JobScope } from '../analysis/matching.ts'
 import type { AnalysisPool } from '../analysis/pool.ts'
 import type { Page, Program, Report } from '../analysis/protocol.ts'
 
@@ -11,7 +11,7 @@ const ASSUMED_MS = { app: 200, builtIn: 20 }
 export class OpenRun {
   readonly id: number
   readonly program: Program
-  readonly scope: Scope
+  readonly scope: JobScope
   readonly #pool: AnalysisPool
   /** Tasks that are loaded and not yet digested, by capsule. */
   readonly #tasks = new Map<number, number>()
@@ -21,7 +21,7 @@ export class OpenRun {
   constructor(id: number, program: Program, pool: AnalysisPool) {
     this.id = id
     this.program = program
-    this.scope = new Scope(program.spec)
+    this.scope = new JobScope(program.spec)
     this.#pool = pool
     this.#msPerPage = program.app ? ASSUMED_MS.app : ASSUMED_MS.builtIn
   }

@@ -7,7 +7,7 @@ import type { BodyUse } from '../../gemini/client/response-reader.ts'
 import { type Header, statusClass } from '../../gemini/header.ts'
 import { type GeminiUrl, redirectTarget } from '../../gemini/url.ts'
 import { isFailure, type PauseReason } from '../../reasons.ts'
-import type { Scope } from '../analysis/matching.ts'
+import type { JobScope } from '../analysis/matching.ts'
 import { isTextual, type Page, type Program, type Report } from '../analysis/protocol.ts'
 
 export type FinalOutcome = Exclude<Outcome, { kind: 'slowed' }>
@@ -22,7 +22,7 @@ export function taskFor(spec: JobSpec, url: GeminiUrl, hops: number): Task {
 /** A page's body is read only for its analysis, or for its links. Any other answer is read to its end. */
 export function bodyUseOf(
   program: Program,
-  scope: Scope,
+  scope: JobScope,
   { url, depth }: { url: GeminiUrl; depth: number },
   { mediaType }: Header,
 ): BodyUse {

@@ -4,7 +4,7 @@ import type { Settings } from '../../config/settings.ts'
 import type { Database } from '../../db/queryable.ts'
 import * as kept from '../../db/statistics/counts.ts'
 import { byKeys, inSteps } from '../../db/statistics/steps.ts'
-import { findLinkTargets, groupUrls, type LinkTarget, type UrlGroup } from '../../db/statistics/summaries.ts'
+import { findLinkTargets, type LinkTarget, sumUpUrls, type UrlSummary } from '../../db/statistics/summaries.ts'
 import { compareLookalikes } from './copies.ts'
 import { byText, Counts, increase, Ranking } from './tallies.ts'
 
@@ -25,7 +25,7 @@ export async function recount(db: Database, { statistics }: Pick<Settings, 'stat
 async function countCapsules(db: Database, ids: readonly number[], directoryIds: readonly number[]): Promise<void> {
   const number = await byKeys(db, (tx) => kept.beginCount(tx, ids))
   const capsules = await kept.readReachability(db, ids)
-  const groups = await groupUrls(db, ids)
+  const groups = await sumUpUrls(db, ids)
   const targets = await findLinkTargets(db, ids)
   const rows = capsules.map(({ id, unreachable }) => {
     const isOwn = ({ capsuleId }: { capsuleId: number }) => capsuleId === id
@@ -52,7 +52,7 @@ async function countCapsules(db: Database, ids: readonly number[], directoryIds:
   await byKeys(db, (tx) => kept.saveCounts(tx, rows, directoryIds, number))
 }
 
-function countUrls(counts: Counts, group: UrlGroup): void {
+function countUrls(counts: Counts, group: UrlSummary): void {
   const { rows: urls, outcome } = group
   counts.add('urls.known', urls)
   counts.add(`urls.${outcome}`, urls)
@@ -86,10 +86,10 @@ function countUrls(counts: Counts, group: UrlGroup): void {
 }
 
 // Many times as quick as flatMap.
-const sizesOf = (groups: readonly UrlGroup[]) => Array.of<number>().concat(...groups.map(({ sizes }) => sizes))
+const sizesOf = (groups: readonly UrlSummary[]) => Array.of<number>().concat(...groups.map(({ sizes }) => sizes))
 
 /** What cannot be added up without the other capsules: sizes, hashes, and posts, which a copy does not add. */
-function describePages(working: readonly UrlGroup[]) {
+function describePages(working: readonly UrlSummary[]) {
   const posts = new Map<string, number>()
   for (const date of working.flatMap(({ postDates }) => postDates)) increase(posts, date.slice(0, 7))
   return {

@@ -23,6 +23,8 @@ const pages = {
   '/exact': binary(MAX_SIZE),
   '/one-more': binary(MAX_SIZE + 1),
   '/large': binary(1e6),
+  '/just-large': binary(256 * 1024 + 1),
+  '/late-end': (socket) => socket.write(HELLO, () => setTimeout(() => socket.end(), 20)),
   '/flood': flood,
   '/latin': Buffer.from('20 text/plain\r\ncafé au lait', 'latin1'),
   '/server-name': (socket) => socket.end(`20 text/plain\r\n${socket.servername}`),
@@ -105,6 +107,7 @@ describe('an answer', () => {
     ['good.test/exact', { size: MAX_SIZE, truncated: false, closeNotify: true }],
     ['good.test/one-more', { size: MAX_SIZE, truncated: true, closeNotify: null }],
     ['good.test/flood', { size: MAX_SIZE, truncated: true, closeNotify: null }],
+    ['good.test/late-end', { size: 6, closeNotify: true }],
     ['abrupt.test/', { size: 6, truncated: false, closeNotify: false }],
     ['abrupt.test/exact', { size: MAX_SIZE, truncated: false, closeNotify: false }],
     ['tls12.test/', { size: 6, tlsVersion: '1.2', closeNotify: true }],
@@ -133,6 +136,35 @@ describe('an answer', () => {
     const waitForRoom = vi.fn(() => sleep(3500))
     const answer = await get('good.test/large', { maxSize: 2e6, timeoutMs: 3000, waitForRoom })
     expect([answer.size, answer.truncated, waitForRoom.mock.calls.length]).toEqual([1e6, false, 1])
+    expect(waitForRoom).toHaveResolved()
+  })
+
+  it('tells close_notify from a bare FIN however a wait for room falls', async () => {
+    const waits = { none: async () => {}, short: () => new Promise(setImmediate), long: () => sleep(50) }
+    for (const host of ['good.test', 'tls12.test', 'abrupt.test']) {
+      for (const path of ['/just-large', '/large']) {
+        for (const [wait, waitForRoom] of Object.entries(waits)) {
+          const answer = await get(host + path, { maxSize: 2e6, waitForRoom })
+          const seen = [answer.truncated, answer.closeNotify]
+          expect(seen, `${host}${path}, ${wait}`).toEqual([false, host !== 'abrupt.test'])
+        }
+      }
+    }
+  })
+
+  it('has no close_notify if a FIN comes in the middle of that record', async () => {
+    const answer = await getThrough((client) => {
+      let last = null
+      // Only the last record is as short as an alert.
+      relay(client)
+        .on('data', (bytes) => {
+          const endsInAlert = bytes.subarray(-24, -19).toString('hex') === '1703030013'
+          if (endsInAlert) last = bytes
+          else client.write(bytes)
+        })
+        .on('end', () => client.end(last.subarray(0, -1)))
+    })
+    expect(answer).toMatchObject({ size: 6, closeNotify: false })
   })
 
   it('is waited for as much longer as Lupa could not listen', async () => {

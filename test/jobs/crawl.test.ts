@@ -48,8 +48,8 @@ beforeAll(async () => {
     },
     { host: 'down.test', down: true },
     { host: 'nameless.test', nxdomain: true },
-    // It listens outside allow-private.
-    { host: 'private.test', address: '127.33.6.1' },
+    // Its address is outside allow-private.
+    { host: 'private.test', address: '127.33.6.1', down: true },
     { host: 'paused.test', pages: { '/': '44 3600\r\n' } },
     { host: 'brief.test', pages: { '/': (socket) => socket.end(refusals++ === 0 ? '44 1\r\n' : gemtext('wolf')) } },
     {

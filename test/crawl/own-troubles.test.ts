@@ -11,7 +11,7 @@ import { manualClock } from '../support/clock.ts'
 import { leaseOf } from './parts.ts'
 
 const [V4, V6] = ['192.0.2.1', '2001:db8::1']
-const RUN = { signal: new AbortController().signal, recordsContact: true }
+const RUN = { signal: new AbortController().signal, recordsContact: true, largest: new Map() }
 
 /** Capsules that worked before. A name with no record gets no reply. */
 function resolving(records, routable) {

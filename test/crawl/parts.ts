@@ -8,7 +8,6 @@ export const leaseOf = (id, more = {}) => ({
   domainKey: `c${id}.test`,
   epoch: 1,
   takenOver: false,
-  sizeRank: null,
   addresses: [],
   resolutionAge: null,
   readyIn: 0,

@@ -1,6 +1,7 @@
 // These judge only by lower bounds on time, which a slow machine cannot break.
 import { subscribe, unsubscribe } from 'node:diagnostics_channel'
 import { expect, onTestFinished, test } from 'vitest'
+import { dueCapsules } from '../../src/db/census/frontier.ts'
 import { findLargest, leaseCapsules } from '../../src/db/crawl/leases.ts'
 import { registerProcess } from '../../src/db/crawl/processes.ts'
 import { crawling, numbered } from '../support/crawling.ts'
@@ -127,7 +128,7 @@ test('max-domain-rate doubles the rate under a backlog, and a 44 takes it back',
   expect(await running).toMatchObject({ slowed: 1 })
 })
 
-test('the two largest capsules of a domain are leased out of turn, and know their rank', async () => {
+test('the two largest capsules of a domain are leased out of turn', async () => {
   const sizes = { 'a.pub.test': 1, 'b.pub.test': 1, 'y.pub.test': 5, 'z.pub.test': 9, 'other.test': 20 }
   const { add, db } = await crawling([])
   for (const [host, size] of Object.entries(sizes)) await add(...numbered(size, (n) => `${host}/${n}`))
@@ -137,10 +138,30 @@ test('the two largest capsules of a domain are leased out of turn, and know thei
     purpose: 'census',
     capsules: 1,
     perDomain: 1,
-    largest: await findLargest(db, candidates, ['pub.test']),
+    largest: (await findLargest(db, candidates, ['pub.test'])).map(({ id }) => id),
     crowdedDomains: [],
     crowdedNetworks: [],
   })
-  const ranks = Object.fromEntries(leases.map(({ name, sizeRank }) => [name, sizeRank]))
-  expect(ranks).toEqual({ 'a.pub.test': null, 'z.pub.test': 1, 'y.pub.test': 2 })
+  expect(leases.map(({ name }) => name).sort()).toEqual(['a.pub.test', 'y.pub.test', 'z.pub.test'])
+})
+
+test('of a busy domain, the capsules with the most URLs due rank first, whether these are new or old', async () => {
+  const sizes = { 'done.pub.test': 30, 'new.pub.test': 5, 'old.pub.test': 9, 'small.pub.test': 3 }
+  const { add, db } = await crawling([])
+  for (const [host, size] of Object.entries(sizes)) await add(...numbered(size, (n) => `${host}/${n}`))
+  const answer = (host, age) =>
+    db.query(
+      `UPDATE urls SET outcome = 'answered', due_at = NULL, fetched_at = now() - $2::interval, answered_at = now(), status = 20
+       WHERE path <> '/' AND capsule_id = (SELECT id FROM capsules WHERE name = $1)`,
+      [host, age],
+    )
+  await answer('done.pub.test', '1 minute')
+  await answer('old.pub.test', '2 days')
+  const candidates = dueCapsules({ startedAt: new Date().toISOString(), oldSeconds: 86_400 })
+  const names = new Map((await db.query('SELECT id, name FROM capsules')).map(({ id, name }) => [id, name]))
+  const ranked = await findLargest(db, candidates, ['pub.test'])
+  expect(Object.fromEntries(ranked.map(({ id, rank }) => [names.get(id), rank]))).toEqual({
+    'old.pub.test': 1,
+    'new.pub.test': 2,
+  })
 })

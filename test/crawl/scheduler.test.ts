@@ -24,7 +24,7 @@ function setUp(count, { delay = 0, maxTasks, backlog = {}, slowNames = 0 } = {})
     leases: {
       hasWorkWithin: async () => free.length > 0,
       askForTurns: async () => {},
-      findLargest: async (_, domains) => domains.map((id) => ({ id, rank: 1 })),
+      findLargest: async (_, domains) => new Map(domains.map((id) => [id, 1])),
       claim: async (_, claim) => seen.claims.push(claim) && free.splice(0, claim.capsules),
       release: async (_, capsule) => seen.released.push(capsule.lease.id),
     },
@@ -77,7 +77,7 @@ test.each([
   const { clock, seen, run } = setUp(20, { maxTasks, backlog: { busyKeys: ['domain a', 'domain b'] } })
   void run()
   await clock.advance(3000)
-  expect(seen.claims.at(-1).largest.map(({ id }) => id)).toEqual(domains)
+  expect(seen.claims.at(-1).largest).toEqual(domains)
 })
 
 test.each([

@@ -153,8 +153,8 @@ export class Fetcher {
     if (state.pause || run.signal.aborted || this.#isPaused(capsule, route)) return false
     const limits = this.#limitsOf(capsule, route)
     // Only while the delays of those that go first leave a slot between them to the others.
-    const { sizeRank } = lease
-    const goesFirst = sizeRank !== null && limits.every(({ rate }) => delayOf(state) >= (sizeRank * 1000) / rate)
+    const rank = run.largest.get(lease.id)
+    const goesFirst = rank !== undefined && limits.every(({ rate }) => delayOf(state) >= (rank * 1000) / rate)
     return this.#options.limiter.acquire({ limits, notBefore: readyAt(state), owner: run, goesFirst })
   }
 

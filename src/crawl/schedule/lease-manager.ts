@@ -57,8 +57,10 @@ export class LeaseManager {
     return askForTurns(this.#options.db, candidates, purpose)
   }
 
-  async findLargest(candidates: CandidateQuery, domains: readonly string[]): Promise<Claim['largest']> {
-    return domains.length === 0 ? [] : findLargest(this.#options.db, candidates, domains)
+  /** Gives their ranks by id. */
+  async findLargest(candidates: CandidateQuery, domains: readonly string[]): Promise<Map<number, number>> {
+    const largest = domains.length === 0 ? [] : await findLargest(this.#options.db, candidates, domains)
+    return new Map(largest.map(({ id, rank }) => [id, rank]))
   }
 
   /** Claims run one at a time, so that freeing strays cannot take a lease that is just arriving. */

@@ -1,6 +1,6 @@
 import { repeat, survive } from '../../background.ts'
 import { type Clock, Sleeper } from '../../clock.ts'
-import { type CandidateQuery, type RankedCapsule, withoutCapsules } from '../../db/crawl/leases.ts'
+import { type CandidateQuery, withoutCapsules } from '../../db/crawl/leases.ts'
 import type { Queryable } from '../../db/queryable.ts'
 import type { Log } from '../../log.ts'
 import type { RateLimiter } from '../../politeness/rate-limiter.ts'
@@ -60,14 +60,14 @@ export class Scheduler<T extends Task> {
   #ending: RunEnding = 'stopped'
   #failure: { error: unknown } | null = null
   #surveyAt = Number.NEGATIVE_INFINITY
-  #largest: readonly RankedCapsule[] = []
   #onlineAt: number
 
   constructor(options: SchedulerOptions<T>) {
     const { clock, workload } = options
     this.#options = options
     this.#sleeper = new Sleeper(clock)
-    this.#run = { signal: this.#stopper.signal, recordsContact: workload.recordsContact, startedAt: clock.now() }
+    const { recordsContact } = workload
+    this.#run = { signal: this.#stopper.signal, recordsContact, startedAt: clock.now(), largest: new Map() }
     this.#onlineAt = clock.now()
   }
 
@@ -132,7 +132,7 @@ export class Scheduler<T extends Task> {
     // Under a budget the round is not meant to finish, so all capsules are treated alike.
     const isBudgeted = Number.isFinite(candidates.maxTasks)
     const busyDomains = isBudgeted ? [] : namesIn(limiter.backlog(this.#run).busyKeys, DOMAIN_KEY)
-    this.#largest = await leases.findLargest(candidates, busyDomains)
+    this.#run.largest = await leases.findLargest(candidates, busyDomains)
     const restMs = (clock.now() - startedAt) * REST_PER_SURVEY
     this.#surveyAt = startedAt + Math.min(Math.max(restMs, POLL_MS), MAX_TURN_MS)
   }
@@ -161,7 +161,7 @@ export class Scheduler<T extends Task> {
       purpose: workload.purpose,
       capsules,
       perDomain: Math.min(capsules, Math.ceil(domainRate) + 1),
-      largest: this.#largest,
+      largest: [...this.#run.largest.keys()],
       crowdedDomains: namesIn(crowdedKeys, DOMAIN_KEY),
       crowdedNetworks: namesIn(crowdedKeys, ADDRESS_KEY),
     })

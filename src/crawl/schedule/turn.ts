@@ -8,6 +8,8 @@ export interface RunContext {
   readonly signal: AbortSignal
   readonly recordsContact: boolean
   readonly startedAt: number
+  /** By id, the ranks of the capsules that go out of turn just now. */
+  largest: ReadonlyMap<number, number>
 }
 
 /** Nothing was learnt: the request was withdrawn, has to wait, or failed through Lupa's own fault. The turn ends. */

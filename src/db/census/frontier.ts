@@ -33,6 +33,8 @@ const DUE_URL = `capsule_id AS "capsuleId", path, hops, failures, answered_at IS
   CASE WHEN body_read_at > now() - interval '${RARE_REVISIT_DAYS} days' AND ${OLD} > '0' AND due_at IS DISTINCT FROM '-infinity'
     THEN media_type END AS "largeFileType",
   text_hash IS NULL AND (behind IS NOT NULL OR first_seen_at IS NULL) AS "isSuspect"`
+const DUE_IN_CAPSULE = `SELECT FROM urls WHERE capsule_id = c.id AND ${FIXED_TIME_HAS_COME}
+  UNION ALL SELECT FROM urls WHERE capsule_id = c.id AND ${REVISIT_HAS_COME}`
 const valuesOf = ({ startedAt, oldSeconds }: RoundCutoff) => [startedAt, oldSeconds]
 
 /** The `maxTasks` most overdue URLs of a capsule, by two index scans. */
@@ -55,6 +57,7 @@ export function dueCapsules(cutoff: RoundCutoff): CandidateQuery {
             SELECT id, oldest_fetch_at, oldest_fetch_at < $1::timestamptz - ${OLD} AND (${FIXED_TIME_HAS_COME}) IS NOT TRUE FROM capsules
           ) both_kinds WHERE is_due`,
     values: valuesOf(cutoff),
+    tasksSql: DUE_IN_CAPSULE,
   }
 }
 
@@ -100,8 +103,7 @@ export function keepDueUrls(db: Queryable, cutoff: RoundCutoff, urls: readonly D
 
 export async function countDueUrls(db: Queryable, cutoff: RoundCutoff, maxWaitSeconds: number): Promise<number> {
   const [row] = await db.query<{ count: number | null }>(
-    `SELECT sum((SELECT count(*) FROM urls WHERE capsule_id = c.id AND ${FIXED_TIME_HAS_COME})
-              + (SELECT count(*) FROM urls WHERE capsule_id = c.id AND ${REVISIT_HAS_COME})) AS count
+    `SELECT sum((SELECT count(*) FROM (${DUE_IN_CAPSULE}) due)) AS count
      FROM capsules c WHERE ${CAPSULE_IS_DUE} AND ready_at <= now() + make_interval(secs => $3)`,
     [...valuesOf(cutoff), maxWaitSeconds],
   )

@@ -7,13 +7,10 @@ export interface CandidateQuery {
   /** Gives one row per capsule: `capsule_id`, and `due_at`, of which the least comes first. */
   readonly sql: string
   readonly values: readonly unknown[]
+  /** Gives one row for each task that is left in the capsule `c`, with the same values. */
+  readonly tasksSql?: string
   /** How many more tasks it may take in all. */
   readonly maxTasks?: number
-}
-
-export interface RankedCapsule {
-  readonly id: number
-  readonly rank: number
 }
 
 export interface Claim {
@@ -22,7 +19,7 @@ export interface Claim {
   readonly capsules: number
   readonly perDomain: number
   /** These are taken out of turn. */
-  readonly largest: readonly RankedCapsule[]
+  readonly largest: readonly number[]
   readonly crowdedDomains: readonly string[]
   readonly crowdedNetworks: readonly string[]
 }
@@ -36,8 +33,6 @@ export interface Lease {
   readonly epoch: number
   /** The last holder died, and may have fetched since it last wrote. */
   readonly takenOver: boolean
-  /** 1 or 2 for the largest of a busy domain, which would be left to finish alone if they only had an equal share. */
-  readonly sizeRank: number | null
   readonly addresses: string[]
   readonly resolutionAge: number | null
   readonly readyIn: number
@@ -66,11 +61,9 @@ export function leaseCapsules(db: Queryable, candidates: CandidateQuery, claim: 
   const available = `${FREE} AND c.lease_owner IS DISTINCT FROM ${owner}::int AND c.ready_at <= now() + interval '1 second'`
   const ourTurn = `(c.wanted_by IS NULL OR c.wanted_by = ${purpose} OR c.wanted_until < now())`
   const withWork = `(${candidates.sql}) wanted JOIN capsules c ON c.id = wanted.capsule_id`
-  const largest = [claim.largest.map(({ id }) => id), claim.largest.map(({ rank }) => rank)].map(add)
   return db.query(
     `WITH largest AS (
-       SELECT id, rank FROM unnest(${largest[0]}::int[], ${largest[1]}::int[]) given (id, rank)
-       WHERE id IN (SELECT capsule_id FROM (${candidates.sql}) wanted)
+       SELECT capsule_id AS id FROM (${candidates.sql}) wanted WHERE capsule_id = ANY(${add(claim.largest)}::int[])
      ), candidates AS (
        SELECT c.id, c.domain_key, wanted.due_at, c.ready_at FROM ${withWork}
        WHERE ${available} AND ${ourTurn}
@@ -94,7 +87,7 @@ export function leaseCapsules(db: Queryable, candidates: CandidateQuery, claim: 
      RETURNING id, name, host, domain_key AS "domainKey", lease_epoch AS epoch, addresses, failures, timeouts,
        (SELECT fingerprint FROM certificates
         WHERE capsule_id = c.id AND fingerprint = c.fingerprint AND key_fingerprint IS NOT NULL),
-       id IN (SELECT id FROM locked WHERE taken_over) AS "takenOver", (SELECT rank FROM largest WHERE id = c.id) AS "sizeRank",
+       id IN (SELECT id FROM locked WHERE taken_over) AS "takenOver",
        ${millisecondsSince('resolved_at')} AS "resolutionAge",
        ${millisecondsSince('last_answer_at')} AS "answerAge",
        -${millisecondsSince('ready_at')} AS "readyIn",
@@ -105,15 +98,24 @@ export function leaseCapsules(db: Queryable, candidates: CandidateQuery, claim: 
   )
 }
 
-/** The two largest capsules that have work, in each of the domains. */
+/** These two bound the cost of ranking a domain. Beyond them, the number of known URLs decides. */
+const MAX_CAPSULES_COMPARED = 20
+const MAX_TASKS_COUNTED = 100
+
+/** In each of the domains, the two capsules with the most tasks left. An equal share would leave them to finish alone. */
 export function findLargest(db: Queryable, candidates: CandidateQuery, domains: readonly string[]) {
   const { values, add } = parametersAfter(candidates)
-  return db.query<RankedCapsule>(
-    `SELECT * FROM (
-       SELECT c.id, row_number() OVER (PARTITION BY c.domain_key ORDER BY c.url_count DESC, c.id)::int AS rank
+  const tasksLeft = `SELECT count(*) FROM (${candidates.tasksSql ?? 'SELECT'} LIMIT ${MAX_TASKS_COUNTED}) tasks`
+  return db.query<{ id: number; rank: number }>(
+    `WITH by_size AS (
+       SELECT c.id, c.domain_key, row_number() OVER (PARTITION BY c.domain_key ORDER BY c.url_count DESC, c.id) AS place
        FROM (${candidates.sql}) wanted JOIN capsules c ON c.id = wanted.capsule_id
        WHERE c.domain_key = ANY(${add(domains)}) AND c.pause_reason IS NULL
-     ) ranked WHERE rank <= 2`,
+     ), ranked AS (
+       SELECT id, row_number() OVER (PARTITION BY domain_key ORDER BY (${tasksLeft}) DESC, place)::int AS rank
+       FROM by_size c WHERE place <= ${MAX_CAPSULES_COMPARED}
+     )
+     SELECT * FROM ranked WHERE rank <= 2`,
     values,
   )
 }

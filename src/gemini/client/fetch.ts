@@ -1,15 +1,13 @@
 // The crawler's client. It is built on node:tls because a census needs what Gemini libraries smooth over: the status
 // as sent, the certificate, the TLS version and whether close_notify came.
 import type { X509Certificate } from 'node:crypto'
-import type { Socket } from 'node:net'
-import { type Duplex, finished } from 'node:stream'
 import type { TLSSocket } from 'node:tls'
 import type { FailureReason } from '../../reasons.ts'
 import { onAbort } from '../../wait.ts'
 import { statusClass } from '../header.ts'
 import type { GeminiUrl } from '../url.ts'
 import { type ReadingLimits, type Response, ResponseReader } from './response-reader.ts'
-import { openWire, startTls } from './tls-layer.ts'
+import { connectTls, endedByCloseNotify } from './tls-socket.ts'
 
 export interface FetchRequest extends ReadingLimits {
   readonly url: GeminiUrl
@@ -70,10 +68,10 @@ class Exchange {
   readonly #request: FetchRequest
   readonly #resolve: (result: Answer | Failure) => void
   readonly #reader: ResponseReader
-  readonly #tcp: Socket
+  readonly #socket: TLSSocket
   #startedAt = performance.now()
   readonly #ignoreAbort: () => void
-  #tls: TLSSocket | null = null
+  #isConnected = false
   /** Null until the handshake is done. */
   #tlsVersion: string | null = null
   #certificate: X509Certificate | null = null
@@ -85,15 +83,20 @@ class Exchange {
     this.#request = request
     this.#resolve = resolve
     this.#reader = new ResponseReader(request)
-    const { address: host, sourceAddress: localAddress, url, signal } = request
-    const { tcp, wire } = openWire({ host, port: url.port, localAddress })
-    this.#tcp = tcp
-      .on('connect', () => this.#send(wire))
-      .on('end', () => this.#endAfterTls('fin'))
-      .on('error', (error) => this.#endAfterTls('tcp-error', error))
+    const { address, sourceAddress, url, signal } = request
+    const socket = connectTls({ host: url.host, port: url.port, address, sourceAddress }, this.#receive)
+    this.#socket = socket
+      .on('connect', () => {
+        this.#isConnected = true
+        socket.write(`${url.href}\r\n`)
+      })
+      .on('secureConnect', () => this.#noteHandshake(socket))
+      .on('end', () => this.#end(endedByCloseNotify(socket) ? 'close-notify' : 'fin'))
+      .on('error', (error: NodeJS.ErrnoException) => this.#end('library' in error ? 'tls-error' : 'tcp-error', error))
     this.#deadline = setTimeout(this.#checkDeadline, request.connectTimeoutMs)
     this.#ignoreAbort = onAbort(signal, () => {
-      this.#close(() => reject(signal.reason))
+      this.#close()
+      reject(signal.reason)
     })
   }
 
@@ -105,23 +108,13 @@ class Exchange {
     else this.#deadline = setTimeout(this.#checkDeadline, leftMs)
   }
 
-  #send(wire: Duplex): void {
-    const tls = startTls(wire, this.#request.url.host)
-      .on('secureConnect', () => this.#noteHandshake(tls))
-      .on('data', (chunk: Buffer) => this.#receive(chunk))
-      .on('end', () => this.#end('close-notify'))
-      .on('error', (error) => this.#end('tls-error', error))
-    this.#tls = tls
-    tls.write(`${this.#request.url.href}\r\n`)
-  }
-
   #noteHandshake(tls: TLSSocket): void {
     const protocol = tls.getProtocol() ?? 'unknown'
     this.#tlsVersion = protocol === 'TLSv1' ? '1.0' : protocol.replace('TLSv', '')
     if (this.#request.wantsCertificate) this.#certificate = tls.getPeerX509Certificate() ?? null
   }
 
-  #receive(chunk: Buffer): void {
+  readonly #receive = (chunk: Buffer): void => {
     if (this.#isOver) return
     const progress = this.#reader.add(chunk)
     if (progress !== 'more') this.#end(progress)
@@ -132,24 +125,19 @@ class Exchange {
   async #waitForRoom(): Promise<void> {
     const pausedAt = performance.now()
     this.#hasAskedForRoom = true
-    this.#tcp.pause()
+    this.#socket.pause()
     clearTimeout(this.#deadline)
     await this.#request.waitForRoom?.()
     if (this.#isOver) return
     this.#startedAt += performance.now() - pausedAt
-    this.#tcp.resume()
+    this.#socket.resume()
     this.#checkDeadline()
-  }
-
-  /** The last bytes, close_notify among them, may still be on their way up through the TLS streams. */
-  #endAfterTls(ending: Ending, error?: Error): void {
-    setImmediate(() => this.#end(ending, error))
   }
 
   #end(ending: Ending, error?: NodeJS.ErrnoException): void {
     if (this.#isOver) return
-    const result = this.#answer(ending, error) ?? this.#failure(ending, error)
-    this.#close(() => this.#resolve(result))
+    this.#close()
+    this.#resolve(this.#answer(ending, error) ?? this.#failure(ending, error))
   }
 
   #answer(ending: Ending, error: Error | undefined): Answer | null {
@@ -172,28 +160,23 @@ class Exchange {
   }
 
   #failure(ending: Ending, error: NodeJS.ErrnoException | undefined): Failure {
-    const [connected, secured] = [this.#tls !== null, this.#tlsVersion !== null]
+    const [connected, secured] = [this.#isConnected, this.#tlsVersion !== null]
     return { kind: 'failure', reason: this.#blame(ending), connected, secured, code: error?.code ?? null }
   }
 
   #blame(ending: Ending): Failure['reason'] {
     if (ending === 'timeout') return 'timeout'
-    if (this.#tls === null) return 'connection'
+    if (!this.#isConnected) return 'connection'
     if (this.#tlsVersion === null || ending === 'tls-error') return 'tls'
     return ending === 'tcp-error' ? 'connection' : 'bad-header'
   }
 
-  /** Says close_notify wherever TLS still stands. The wire takes every write at once, so no server can delay that. */
-  #close(closed: () => void): void {
+  /** Says close_notify wherever TLS still stands. That is written at once, so no server can delay the end. */
+  #close(): void {
     this.#isOver = true
     clearTimeout(this.#deadline)
     this.#ignoreAbort()
-    const destroy = () => {
-      this.#tls?.destroy()
-      this.#tcp.destroy()
-      closed()
-    }
-    if (this.#tls && this.#tlsVersion !== null) finished(this.#tls.end(), { readable: false }, destroy)
-    else destroy()
+    if (this.#tlsVersion !== null) this.#socket.end()
+    this.#socket.destroy()
   }
 }

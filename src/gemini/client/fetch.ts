@@ -137,7 +137,8 @@ class Exchange {
   #end(ending: Ending, error?: NodeJS.ErrnoException): void {
     if (this.#isOver) return
     this.#close()
-    this.#resolve(this.#answer(ending, error) ?? this.#failure(ending, error))
+    // After all sockets are read, so that OpenSSL and Lupa's own code do not keep evicting each other from the cache.
+    setImmediate(this.#resolve, this.#answer(ending, error) ?? this.#failure(ending, error))
   }
 
   #answer(ending: Ending, error: Error | undefined): Answer | null {

@@ -2,8 +2,8 @@ import { inspect } from 'node:util'
 import { Command, CommanderError } from 'commander'
 import { explainFileError, OperatorError, UsageError } from '../errors.ts'
 import { hidePasswords } from '../log.ts'
+import { keepHeapSmall } from '../memory.ts'
 import { VERSION } from '../package.ts'
-import { tuneV8 } from '../v8.ts'
 
 /** In the order of `lupa --help`. Each file imports its work only when it runs, which keeps every start quick. */
 const COMMANDS: { register(program: Command): void }[] = await Promise.all([
@@ -38,7 +38,7 @@ const COMMANDS: { register(program: Command): void }[] = await Promise.all([
 
 /** Runs a command line, and ends the process with its exit status. */
 export async function main(words: readonly string[]): Promise<never> {
-  tuneV8()
+  keepHeapSmall()
   // With nobody left to read it, a message is dropped.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {})
   try {

@@ -1,4 +1,5 @@
-// Lupa's settings for V8. Only flags that can be set at any time are of use, which those that cap the heap cannot.
+// V8 sizes its heap by the machine: on a large one, garbage may take five times as much as all that is in use. The
+// flags that cap the heap work only on node's command line. Those that govern its growth can be set at any time.
 
 import { PerformanceObserver } from 'node:perf_hooks'
 import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8'
@@ -6,14 +7,8 @@ import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8'
 /** What Node 20 allows by itself. Node 24 would go on to 128 MB. */
 const MAX_YOUNG_BYTES = 32 * 1024 * 1024
 
-export function tuneV8(): void {
-  // A fetch passes through hundreds of small functions. Compiling each at its first call speeds a crawl up by 3%.
-  setFlagsFromString('--always-sparkplug')
-  keepHeapSmall()
-}
-
-/** V8 sizes its heap by the machine: on a large one, garbage may take five times as much as all that is in use. */
-function keepHeapSmall(): void {
+/** Has garbage collected as on a small machine, for the rest of the process. */
+export function keepHeapSmall(): void {
   setFlagsFromString('--heap-growing-percent=50')
   // On a few cores, the helper threads use up more time than they save.
   setFlagsFromString('--no-parallel-scavenge')

@@ -33,6 +33,16 @@ function callAll(this: AbortSignal): void {
   for (const callback of callbacksBySignal.get(this) ?? []) callback()
 }
 
+let nextReads: Promise<void> | null = null
+
+/** Ends once the event loop has read its sockets. All who wait share one promise, and so go on side by side. */
+export function afterReads(): Promise<void> {
+  nextReads ??= new Promise(setImmediate).then(() => {
+    nextReads = null
+  })
+  return nextReads
+}
+
 const MAX_SLICE_MS = 10
 
 /** Calls `step` for each item until it returns false, and lets sockets and timers have their turn in between. */

@@ -53,7 +53,7 @@ const MAX_IDLE_BUCKETS = 20_000
  * Each round trip to the database or to a visitor waits for a turn of the event loop. Where the processor is the limit,
  * more fetches at once would only make those turns long.
  */
-const MAX_STARTS_PER_TICK = 4
+const MAX_STARTS_PER_TICK = 8
 const NEVER = Number.NEGATIVE_INFINITY
 
 const hasSlot = (bucket: Bucket, now: number) => bucket.slots > 0 && now <= bucket.usableUntil

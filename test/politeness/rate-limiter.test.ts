@@ -115,14 +115,14 @@ test('a very high rate is bounded by the connections, and costs few bookings', a
   expect(timesOf(/./).length).toBeGreaterThanOrEqual(495)
 })
 
-test('requests that are free to go start four in a tick, in order, until the connections are used', async () => {
+test('requests that are free to go start eight in a tick, in order, until the connections are used', async () => {
   const { process, timesOf } = simulation()
   const { client } = process({ connections: 18 })
   for (let n = 0; n < 30; n++) client(`c${n}`, limit(`domain${n}`, 100_000))
   await vi.advanceTimersByTimeAsync(25)
   const startsByTick = new Map()
   for (const at of timesOf(/./)) startsByTick.set(at, (startsByTick.get(at) ?? 0) + 1)
-  expect(Math.max(...startsByTick.values())).toBe(4)
+  expect(Math.max(...startsByTick.values())).toBe(8)
   expect(timesOf(/^c(\d|1[0-7])$/)).toHaveLength(18)
   expect(timesOf(/./)).toHaveLength(18)
 })

@@ -3,7 +3,7 @@
 import type { X509Certificate } from 'node:crypto'
 import type { TLSSocket } from 'node:tls'
 import type { FailureReason } from '../../reasons.ts'
-import { onAbort } from '../../wait.ts'
+import { afterReads, onAbort } from '../../wait.ts'
 import { statusClass } from '../header.ts'
 import type { GeminiUrl } from '../url.ts'
 import { type ReadingLimits, type Response, ResponseReader } from './response-reader.ts'
@@ -95,8 +95,7 @@ class Exchange {
       .on('error', (error: NodeJS.ErrnoException) => this.#end('library' in error ? 'tls-error' : 'tcp-error', error))
     this.#deadline = setTimeout(this.#checkDeadline, request.connectTimeoutMs)
     this.#ignoreAbort = onAbort(signal, () => {
-      this.#close()
-      reject(signal.reason)
+      void this.#close().then(() => reject(signal.reason))
     })
   }
 
@@ -136,9 +135,8 @@ class Exchange {
 
   #end(ending: Ending, error?: NodeJS.ErrnoException): void {
     if (this.#isOver) return
-    this.#close()
-    // After all sockets are read, so that OpenSSL and Lupa's own code do not keep evicting each other from the cache.
-    setImmediate(this.#resolve, this.#answer(ending, error) ?? this.#failure(ending, error))
+    const result = this.#answer(ending, error) ?? this.#failure(ending, error)
+    void this.#close().then(() => this.#resolve(result))
   }
 
   #answer(ending: Ending, error: Error | undefined): Answer | null {
@@ -173,10 +171,12 @@ class Exchange {
   }
 
   /** Says close_notify wherever TLS still stands. That is written at once, so no server can delay the end. */
-  #close(): void {
+  async #close(): Promise<void> {
     this.#isOver = true
     clearTimeout(this.#deadline)
     this.#ignoreAbort()
+    // Like work runs faster in a row. Between two handshakes, this and all that follows would find the caches cold.
+    await afterReads()
     if (this.#tlsVersion !== null) this.#socket.end()
     this.#socket.destroy()
   }

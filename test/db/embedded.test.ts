@@ -106,6 +106,23 @@ test('large values pass the gate, and changed tables are vacuumed and analysed',
   expect(await db.query("SELECT reltuples FROM pg_class WHERE relname = 'churn'")).toEqual([{ reltuples: 2000 }])
 })
 
+test('a table that keeps changing is analysed at most once a minute', { tags: 'slow' }, async () => {
+  const db = await open()
+  const analysedAt = async (table) =>
+    (await db.query('SELECT last_analyze AS at FROM pg_stat_user_tables WHERE relname = $1', [table]))[0].at
+  await db.query('CREATE TABLE growing AS SELECT generate_series(1, 2000) AS number')
+  await until(() => analysedAt('growing'))
+  const first = await analysedAt('growing')
+  await db.query('INSERT INTO growing SELECT generate_series(1, 2000)')
+  // Once two later tables have had their turns, one after the other, a whole pass has seen the change.
+  for (const witness of ['one', 'two']) {
+    await db.query(`CREATE TABLE ${witness} AS SELECT generate_series(1, 2000) AS number`)
+    await until(() => analysedAt(witness))
+  }
+  const sinceMs = (await analysedAt('growing')) - first
+  expect(sinceMs === 0 || sinceMs >= 60_000, `again after ${sinceMs} ms`).toBe(true)
+})
+
 test('a large write-ahead log shrinks, with the files that were set aside for reuse', { tags: 'slow' }, async () => {
   const db = await open()
   const wal = join(dataDir, 'postgres', 'pg_wal')

@@ -56,6 +56,9 @@ type Ending = 'close-notify' | 'fin' | 'tcp-error' | 'tls-error' | 'timeout' | '
 
 const MAX_SMALL_BODY_BYTES = 256 * 1024
 
+/** Node reports OpenSSL's own error for a read, and EPROTO for a write. */
+const isTlsError = (error: NodeJS.ErrnoException) => 'library' in error || error.code === 'EPROTO'
+
 /** One request on one connection, following no redirect. Whatever the server does, only an abort rejects. */
 export function fetchOnce(request: FetchRequest): Promise<Answer | Failure> {
   return new Promise((resolve, reject) => {
@@ -90,9 +93,9 @@ class Exchange {
         this.#isConnected = true
         socket.write(`${url.href}\r\n`)
       })
-      .on('secureConnect', () => this.#noteHandshake(socket))
+      .on('secureConnect', () => this.#noteHandshake())
       .on('end', () => this.#end(endedByCloseNotify(socket) ? 'close-notify' : 'fin'))
-      .on('error', (error: NodeJS.ErrnoException) => this.#end('library' in error ? 'tls-error' : 'tcp-error', error))
+      .on('error', (error) => this.#end(isTlsError(error) ? 'tls-error' : 'tcp-error', error))
     this.#deadline = setTimeout(this.#checkDeadline, request.connectTimeoutMs)
     this.#ignoreAbort = onAbort(signal, () => {
       void this.#close().then(() => reject(signal.reason))
@@ -107,10 +110,10 @@ class Exchange {
     else this.#deadline = setTimeout(this.#checkDeadline, leftMs)
   }
 
-  #noteHandshake(tls: TLSSocket): void {
-    const protocol = tls.getProtocol() ?? 'unknown'
+  #noteHandshake(): void {
+    const protocol = this.#socket.getProtocol() ?? 'unknown'
     this.#tlsVersion = protocol === 'TLSv1' ? '1.0' : protocol.replace('TLSv', '')
-    if (this.#request.wantsCertificate) this.#certificate = tls.getPeerX509Certificate() ?? null
+    if (this.#request.wantsCertificate) this.#certificate = this.#socket.getPeerX509Certificate() ?? null
   }
 
   readonly #receive = (chunk: Buffer): void => {
@@ -175,9 +178,11 @@ class Exchange {
     this.#isOver = true
     clearTimeout(this.#deadline)
     this.#ignoreAbort()
-    // Like work runs faster in a row. Between two handshakes, this and all that follows would find the caches cold.
-    await afterReads()
-    if (this.#tlsVersion !== null) this.#socket.end()
+    if (this.#tlsVersion !== null) {
+      // The same work runs faster in a row. Between two handshakes, this and all that follows would find the caches cold.
+      await afterReads()
+      this.#socket.end()
+    }
     this.#socket.destroy()
   }
 }

@@ -1,6 +1,6 @@
 // These judge only by lower bounds on time, which a slow machine cannot break.
-import { subscribe, unsubscribe } from 'node:diagnostics_channel'
-import { expect, onTestFinished, test } from 'vitest'
+import { Socket } from 'node:net'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { dueCapsules } from '../../src/db/census/frontier.ts'
 import { findLargest, leaseCapsules } from '../../src/db/crawl/leases.ts'
 import { registerProcess } from '../../src/db/crawl/processes.ts'
@@ -20,12 +20,13 @@ const LEEWAY_MS = 400
 /** When this process began each connection. A busy server would see them in bunches that nobody sent. */
 function watchConnections() {
   const attempts = []
-  function note({ socket }) {
+  const { connect } = Socket.prototype
+  const spy = vi.spyOn(Socket.prototype, 'connect').mockImplementation(function (...given) {
     const at = performance.now()
-    socket.once('connectionAttempt', (address) => attempts.push({ address, at }))
-  }
-  subscribe('net.client.socket', note)
-  onTestFinished(() => unsubscribe('net.client.socket', note))
+    this.once('connectionAttempt', (address) => attempts.push({ address, at }))
+    return connect.apply(this, given)
+  })
+  onTestFinished(() => spy.mockRestore())
   return attempts
 }
 

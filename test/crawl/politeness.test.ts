@@ -129,21 +129,25 @@ test('max-domain-rate doubles the rate under a backlog, and a 44 takes it back',
   expect(await running).toMatchObject({ slowed: 1 })
 })
 
-test('the two largest capsules of a domain are leased out of turn', async () => {
+test('the two largest capsules of a domain are ranked by size, and leased out of turn', async () => {
   const sizes = { 'a.pub.test': 1, 'b.pub.test': 1, 'y.pub.test': 5, 'z.pub.test': 9, 'other.test': 20 }
   const { add, db } = await crawling([])
   for (const [host, size] of Object.entries(sizes)) await add(...numbered(size, (n) => `${host}/${n}`))
   const candidates = { sql: 'SELECT id AS capsule_id, id AS due_at FROM capsules', values: [] }
+  const ranked = await findLargest(db, candidates, ['pub.test'])
   const leases = await leaseCapsules(db, candidates, {
     owner: await registerProcess(db, { command: 'crawl', host: 'here', pid: 1, version: '0' }),
     purpose: 'census',
     capsules: 1,
     perDomain: 1,
-    largest: (await findLargest(db, candidates, ['pub.test'])).map(({ id }) => id),
+    largest: ranked.map(({ id }) => id),
     crowdedDomains: [],
     crowdedNetworks: [],
   })
-  expect(leases.map(({ name }) => name).sort()).toEqual(['a.pub.test', 'y.pub.test', 'z.pub.test'])
+  const ranks = Object.fromEntries(
+    leases.map(({ id, name }) => [name, ranked.find((one) => one.id === id)?.rank ?? null]),
+  )
+  expect(ranks).toEqual({ 'a.pub.test': null, 'z.pub.test': 1, 'y.pub.test': 2 })
 })
 
 test('of a busy domain, the capsules with the most URLs due rank first, whether these are new or old', async () => {
